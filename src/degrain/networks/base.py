@@ -1,0 +1,24 @@
+"""What the trainer, the exporter and the CUDA backend need of every network."""
+
+from torch import Tensor, nn
+
+from degrain.spec import Geometry
+
+
+class Network(nn.Module):
+    """Maps a noisy NCHW batch to a clean one."""
+
+    channels: int
+    geometry: Geometry
+    takes_profile = False
+
+    def forward(self, noisy: Tensor, profile: Tensor | None = None) -> Tensor:
+        raise NotImplementedError
+
+    def blocks(self) -> list[nn.Module]:
+        """The parts to compile one by one. Blocks of one shape share their compiled code."""
+        return [self]
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """The inner weights that Muon may train, each flattened to (outputs, everything else)."""
+        raise NotImplementedError

@@ -1,0 +1,34 @@
+"""What networks, backends and the denoiser agree on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Progress = Callable[[float], None]
+"""Receives the finished share of a piece of work, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """How a network's input may be cut into tiles."""
+
+    alignment: int = 1
+    """Tile sides and origins are multiples of this."""
+    halo: int = 0
+    """The receptive radius: this many pixels of context make a tile exact."""
+    tile: int | None = None
+    """The only side that the network takes, if it has one. Such tiles are blended."""
+
+
+class Backend(Protocol):
+    """A network that is ready to run. Batches are NCHW, nominally in 0..1. Calls are thread-safe."""
+
+    def __call__(self, batch: Floats, profile: Floats | None = None) -> Floats:
+        """Return the denoised batch, unclipped. `profile` is the noise profile, for networks that take one."""
+
+    def measure(self, patches: Floats) -> Floats:
+        """Return one noise profile for a batch of patches of one picture. Only for networks that take one."""
