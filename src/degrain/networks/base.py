@@ -22,3 +22,11 @@ class Network(nn.Module):
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The inner weights that Muon may train, each flattened to (outputs, everything else)."""
         raise NotImplementedError
+
+    def graphs(self) -> dict[str, nn.Module]:
+        """The forms for inference, by their role in the card. Call it in evaluation mode.
+
+        They may precompute tensors from the weights as they are now. The exporter calls this while it traces,
+        so that arithmetic lands in the graph and the weights are stored once.
+        """
+        return {"float": self}

@@ -1,0 +1,23 @@
+"""The networks, in PyTorch. Each architecture is named here and nowhere else."""
+
+from typing import Any
+
+from degrain.errors import InputError
+from degrain.networks.base import Network
+from degrain.networks.dtnet import DTNet
+from degrain.networks.fast import Fast
+from degrain.networks.hdcnn import HDCNN
+
+ARCHITECTURES: dict[str, type[Network]] = {"hdcnn": HDCNN, "dtnet": DTNet, "fast": Fast}
+
+
+def build(architecture: str, channels: int, arguments: dict[str, Any]) -> Network:
+    """A freshly initialised network for grey (1) or colour (3) pictures."""
+    if architecture not in ARCHITECTURES:
+        raise InputError(f"unknown architecture {architecture!r}: choose from {', '.join(ARCHITECTURES)}")
+    if channels not in (1, 3):
+        raise InputError(f"a network has 1 or 3 channels, not {channels!r}")
+    try:
+        return ARCHITECTURES[architecture](channels=channels, **arguments)
+    except TypeError as error:
+        raise InputError(f"wrong arguments for {architecture}: {error}") from error
