@@ -18,6 +18,12 @@ TAPS = 9
 REDUCTION = 16
 
 
+def stored(x: Tensor) -> Tensor:
+    """The same values, which a compiler must write to memory instead of recomputing them for each tap."""
+    x = x.contiguous()
+    return x.as_strided(x.shape, x.stride())
+
+
 def shifted_views(x: Tensor) -> list[Tensor]:
     """What each tap of a zero-padded 3x3 filter sees, in row-major order."""
     height, width = x.shape[1:3]
@@ -42,6 +48,7 @@ class FilterEach(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, kernels: Tensor) -> Tensor:
+        x = stored(x)
         ctx.save_for_backward(x, kernels)
         return filter_each(x, kernels)
 
@@ -49,9 +56,9 @@ class FilterEach(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         x, kernels = ctx.saved_tensors
         # Shifting the gradient instead of x lets both results read the same views.
-        x = x.to(kernels.dtype)
+        gradient, x = stored(gradient), x.to(kernels.dtype)
         taps = [(view * x).sum((1, 2)) for view in reversed(shifted_views(gradient))]
-        return filter_each(gradient, kernels.flip(1)), torch.stack(taps, 1)
+        return stored(filter_each(gradient, kernels.flip(1))), torch.stack(taps, 1)
 
 
 class ODConv(nn.Module):
