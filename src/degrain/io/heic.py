@@ -1,0 +1,78 @@
+"""HEIC, through the `heic` extra."""
+
+from contextlib import ExitStack
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from degrain.errors import MissingExtraError
+from degrain.io import boxes, exif
+from degrain.io.picture import ImageFile, Metadata, Picture, checked_size
+
+try:
+    import pillow_heif
+except ImportError as error:
+    raise MissingExtraError("HEIC", "heic") from error
+
+QUALITY = 80
+_CARRIED = ("metadata", "pixel_aspect_ratio", "content_light_level", "mastering_display_colour_volume")
+
+
+def open_file(path: Path, resources: ExitStack) -> ImageFile:
+    data = path.read_bytes()
+    description = boxes.describe(data)
+    file = pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    (width, height), info = file.size, file.info
+    bits = info["bit_depth"]
+    # The decoder applies the file's rotation, and the standard says to ignore EXIF's.
+    block = exif.upright((info["exif"] or b"").removeprefix(exif.PREFIX) or None)
+    metadata = Metadata(
+        "HEIC",
+        icc=info.get("icc_profile") or None,
+        exif=block,
+        xmp=exif.upright_xmp(info.get("xmp")),
+        dpi=exif.dpi(block),
+        cicp=description.cicp,
+        lossless=description.lossless,
+        native={key: info[key] for key in _CARRIED if key in info},
+        native_only=("the other HEIC metadata, such as IPTC",) if info["metadata"] else (),
+        notes=description.dropped + (("dropped every picture but the main one",) if len(file) > 1 else ()),
+    )
+
+    def read(index: int) -> Picture:
+        samples = np.atleast_3d(np.asarray(file[file.primary_index]))
+        return Picture.from_samples(
+            samples,
+            "grey" if samples.shape[2] < 3 else "rgb",
+            metadata,
+            bits=bits if bits > 8 else None,
+            premultiplied=file.premultiplied_alpha,
+        )
+
+    return ImageFile("HEIC", read, checked_size(height, width, 4 if bits == 8 else 8))
+
+
+def encode(picture: Picture, notes: list[str]) -> bytes:
+    metadata, samples = picture.metadata, picture.samples
+    if picture.depth > 8 and samples.shape[2] == 2:  # The encoder has no deep grey with alpha.
+        samples = samples[..., [0, 0, 0, 1]].copy()
+        notes.append("grey became RGB")
+    height, width, count = samples.shape
+    mode = ("L", "LA", "RGB", "RGBA")[count - 1] + (f";{picture.depth}" if picture.depth > 8 else "")
+    options: dict[str, Any] = {"quality": QUALITY, "enc_params": {"preset": "veryfast"}}
+    if metadata.lossless or picture.alpha is not None:  # Alpha is only exact if everything is.
+        options |= {"quality": -1} | ({"chroma": 444, "matrix_coefficients": 0} if count > 2 else {})
+    if metadata.cicp:
+        options |= {"color_primaries": metadata.cicp[0], "transfer_characteristics": metadata.cicp[1]}
+    encoded = BytesIO()
+    pillow_heif.from_bytes(mode, (width, height), samples.tobytes()).save(
+        encoded,
+        icc_profile=metadata.icc,
+        exif=metadata.exif and exif.PREFIX + metadata.exif,
+        xmp=metadata.xmp,
+        **options,
+        **metadata.native or {},
+    )
+    return encoded.getvalue()

@@ -1,0 +1,65 @@
+"""Opening an image of any format."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from degrain.errors import FileError, MissingExtraError
+from degrain.io.formats import format_of
+from degrain.io.picture import ImageFile, Picture
+
+
+@contextmanager
+def open_image(path: str | os.PathLike[str]) -> Iterator[ImageFile]:
+    """Read a file's header, and refuse it if it is past the pixel limit. Planes are decoded on demand."""
+    path = Path(path)
+    with ExitStack() as resources:
+        with _blaming(path, "file"):
+            form = format_of(path)
+        with _blaming(path, form.name):
+            file: ImageFile = form.codec.open_file(path, resources)
+
+        def read(index: int) -> Picture:
+            with _blaming(path, form.name):
+                return file.read(index)
+
+        yield replace(file, read=read)
+
+
+def read_picture(path: str | os.PathLike[str]) -> Picture:
+    """The one picture in a file, with its alpha and metadata."""
+    with open_image(path) as file:
+        if len(file.channels) > 1:
+            raise FileError(f"{path}: a stack of {len(file.channels)} planes, where one picture is needed")
+        return file.read(0)
+
+
+def read_image(path: str | os.PathLike[str]) -> NDArray[Any]:
+    """The pixels of the one picture in a file, as stored: HxW or HxWxC, without alpha and not rotated."""
+    return read_picture(path).pixels
+
+
+def read_planes(path: str | os.PathLike[str]) -> Iterator[NDArray[Any]]:
+    """Every plane and channel of a file, one at a time: each HxW, or HxWx3 if it is RGB."""
+    with open_image(path) as file:
+        for index in range(len(file.channels)):
+            yield from file.read(index).planes
+
+
+@contextmanager
+def _blaming(path: Path, format_name: str) -> Iterator[None]:
+    """Turn whatever a decoder raises into one line that names the file."""
+    try:
+        yield
+    except (MissingExtraError, MemoryError):
+        raise
+    except FileError as error:
+        raise FileError(f"{path}: {error}") from error
+    except Exception as error:  # Decoders meet bad data with every kind of exception.
+        cause = getattr(error, "strerror", None) or f"the {format_name} data is damaged or cut short"
+        raise FileError(f"{path}: {cause}") from error

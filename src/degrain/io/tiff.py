@@ -1,0 +1,263 @@
+"""Reading TIFF, page by page: photos, and ImageJ, OME and other stacks."""
+
+import logging
+import math
+from collections.abc import Hashable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
+
+from degrain.errors import FileError
+from degrain.io import exif
+from degrain.io.formats import RAW
+from degrain.io.picture import SAMPLES, Colour, ImageFile, Metadata, Picture, checked_size, cut_short
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+DESCRIPTION, XMP, IPTC, ICC = 270, 700, 33723, 34675
+_STORAGE = frozenset(
+    {254, 255, 256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 284, 288, 289, 292, 293, 317, 320}
+    | {*range(322, 326), 330, 338, 339, 347, 400, *range(512, 522), *range(529, 533), 32997, 32998, 50674}
+)
+"""Tags that say how the old pixels were stored. The writer sets its own."""
+_UNMOVABLE = {
+    **dict.fromkeys((*range(33628, 33632), 34412, 33560, 33471), "the microscope maker's own metadata"),
+    37724: "the Photoshop layers",
+    52545: "the content credentials, which sign the old pixels",
+}
+"""Tags that point into the old file, or stand for its pixels."""
+_COMMON = exif.DESCRIPTIVE | {274, 280, 281, 282, 283, 296, 297, 318, 319, 332, 340, 341, XMP, IPTC, ICC}
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_LOSSY = (*_JPEG, COMPRESSION.WEBP)
+_COLOURS: dict[int, Colour] = {
+    PHOTOMETRIC.MINISWHITE: "grey",
+    PHOTOMETRIC.MINISBLACK: "grey",
+    PHOTOMETRIC.PALETTE: "grey",
+    PHOTOMETRIC.RGB: "rgb",
+    PHOTOMETRIC.SEPARATED: "cmyk",
+}
+
+
+@dataclass(frozen=True)
+class Native:
+    """How a page was stored."""
+
+    layout: exif.Layout
+    tags: list[tuple[int, exif.Tag]]
+    descriptions: list[bytes]
+    """These hold a stack's axes and scale."""
+    options: dict[str, Any]
+    """Arguments of `TiffWriter.write`."""
+    contiguous: bool
+    """Readers of this file expect its planes to follow one another with no gap."""
+
+
+def open_file(path: Path, resources: ExitStack) -> ImageFile:
+    handle = resources.enter_context(path.open("rb"))
+    # A file of a set is read alone, and Micro-Manager's as the OME-TIFF that it also is.
+    tiff = resources.enter_context(TiffFile(handle, _multifile=False, is_mmstack=False, is_ndtiff=False))
+    if tiff.pages.first.is_dng:
+        return RAW.codec.open_file(path, resources)
+    _plane_bytes(tiff.pages.first)
+    stack = _Stack(tiff, handle)
+    return ImageFile("TIFF", stack.read, stack.plane_bytes, stack.channels)
+
+
+class _Stack:
+    """The pages of a file, in its own order, so that its description stays true of the output."""
+
+    def __init__(self, tiff: TiffFile, handle: BinaryIO) -> None:
+        self.tiff, self.handle = tiff, handle
+        self.layout = exif.Layout(tiff.byteorder, tiff.is_bigtiff)
+        count = len(tiff.pages)
+        handle.seek(tiff.pages.next_page_offset or 0)
+        if handle.read(self.layout.offset.size) != bytes(self.layout.offset.size):
+            raise cut_short()  # tifffile would go on with the pages that it has found.
+
+        first = tiff.series[0]
+        self.data_at = first.dataoffset if first.is_truncated else None
+        """Where the planes start, if only the first has a page, as in ImageJ's files over 4 GB."""
+        if self.data_at is not None:
+            count = first.size // first.keyframe.size
+        promised = (tiff.imagej_metadata or {}).get("images", 1) if not tiff.is_ome else 1
+        if count * tiff.pages.first.samplesperpixel < promised:
+            raise cut_short()
+
+        self.channels: list[Hashable] = list(range(count))
+        self.separate: set[int] = set()
+        """The pages whose samples are channels or slices, whatever their tags say."""
+        self.plane_bytes = 0
+        for number, series in enumerate(tiff.series):
+            self._place(number, series)
+
+    def _place(self, number: int, series: tifffile.TiffPageSeries) -> None:
+        """Note the channel of each page of a series."""
+        self.plane_bytes = max(self.plane_bytes, _plane_bytes(series.keyframe))
+        if series.axes.endswith("YXC") and series.keyframe.samplesperpixel == 1 and series.shape[-1] > 1:
+            raise FileError("its rows are stored as pages; save it with the channel axis before Y and X")
+        step = math.prod(series.shape[series.axes.find("C") + 1 :]) // series.keyframe.size
+        count = series.shape[series.axes.index("C")] if "C" in series.axes and step else 1
+        indices = range(len(self.channels)) if self.data_at is not None else [p and p.index for p in series]
+        for position, index in enumerate(indices):
+            if isinstance(index, int):
+                self.channels[index] = (number, position // max(step, 1) % count)
+                if "S" not in series.axes:
+                    self.separate.add(index)
+
+    def read(self, index: int) -> Picture:
+        page = self.tiff.pages[index if self.data_at is None else 0].aspage()
+        _plane_bytes(page)
+        if self.data_at is None:
+            if (
+                max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
+                > self.tiff.filehandle.size
+            ):
+                raise cut_short()
+            stored = page.asarray()
+        else:
+            dtype = np.dtype(page.dtype).newbyteorder(self.tiff.byteorder)
+            stored = self.tiff.filehandle.read_array(dtype, page.size, self.data_at + index * page.nbytes)
+        samples = np.moveaxis(stored.reshape(page.shaped)[:, 0], 0, 2).reshape(*page.shaped[2:4], -1)
+        if page.photometric == PHOTOMETRIC.PALETTE and not (self.tiff.is_ome or _is_lookup_table(page)):
+            return _expanded(samples, page, self._metadata(page))
+        return _picture(samples, page, self._metadata(page), index in self.separate)
+
+    def _metadata(self, page: TiffPage) -> Metadata:
+        stored = [(tag.code, exif.Tag(*tag.astuple()[1:4])) for tag in page.tags if _is_carried(tag)]  # type: ignore[arg-type]
+        tags = {code: tag.data for code, tag in stored}
+        descriptions = [tag.data.rstrip(b"\0") for code, tag in stored if code == DESCRIPTION]
+        structured = page.is_ome or page.is_imagej or page.is_shaped
+        directory, lost_notes = exif.lift(self.handle, page.offset, self.layout)
+        if structured:
+            directory.pop(DESCRIPTION, None)
+        block = exif.build(directory, self.layout.order) if directory else None
+        lost = {_UNMOVABLE[tag.code] for tag in page.tags if tag.code in _UNMOVABLE}
+        lost |= {"the maker notes"} if lost_notes else set()
+        lost |= {"the pyramid of smaller copies"} if page.subifds else set()
+        others = {
+            "the stack's axes and scale": page.is_ome or page.is_imagej,
+            "the other TIFF tags": not _COMMON.issuperset(tags),
+            "the display colours (LUT)": page.photometric == PHOTOMETRIC.PALETTE and _is_lookup_table(page),
+        }
+        options = {
+            "compression": page.compression,
+            "predictor": page.predictor,
+            "planarconfig": page.planarconfig if page.samplesperpixel > 1 else None,
+            "photometric": PHOTOMETRIC.RGB if page.photometric == PHOTOMETRIC.YCBCR else page.photometric,
+            "colormap": page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None,
+            "extrasamples": page.extrasamples or None,
+            "tile": (page.tilelength, page.tilewidth) if page.is_tiled else None,
+            "subfiletype": page.subfiletype,
+            "resolution": _resolution(page),
+            "resolutionunit": page.resolutionunit if _resolution(page) else None,
+        }
+        if page.is_shaped:  # The output has a page for every plane.
+            descriptions = [
+                text.replace(b'"truncated": true', b'"truncated": false') for text in descriptions
+            ]
+        native = Native(
+            self.layout,
+            [(code, tag) for code, tag in stored if code != DESCRIPTION],
+            descriptions,
+            options,
+            contiguous=self.data_at is not None or (self.tiff.is_imagej and not self.tiff.is_ome),
+        )
+        return Metadata(
+            "TIFF",
+            orientation=exif.orientation(block),
+            icc=tags.get(ICC),
+            exif=block,
+            xmp=tags.get(XMP),
+            iptc=tags.get(IPTC),
+            dpi=exif.dpi(block),
+            lossless=page.compression not in _LOSSY,
+            native=native,
+            native_only=tuple(name for name, present in others.items() if present),
+            notes=tuple(f"dropped {name}" for name in sorted(lost)),
+        )
+
+
+def _is_carried(tag: tifffile.TiffTag) -> bool:
+    is_pointer = tag.code in exif.POINTERS or tag.dtype in (tifffile.DATATYPE.IFD, tifffile.DATATYPE.IFD8)
+    return not (is_pointer or tag.code in _STORAGE or tag.code in _UNMOVABLE)
+
+
+def _resolution(page: TiffPage) -> tuple[Any, ...] | None:
+    """Pixels a unit across and down, as the exact fractions stored."""
+    pair = tuple(page.tags.valueof(code) for code in (exif.X_RESOLUTION, exif.Y_RESOLUTION))
+    return pair if all(isinstance(value, tuple) and len(value) == 2 and value[1] for value in pair) else None
+
+
+def _plane_bytes(page: TiffPage) -> int:
+    """The decoded size of a page, if it is of a kind that can be denoised."""
+    if page.dtype is None or page.dtype.kind not in "buif" or not isinstance(page.bitspersample, int):
+        raise FileError("its samples are not plain integers or floats")
+    if page.photometric not in _COLOURS and (
+        page.photometric != PHOTOMETRIC.YCBCR or page.compression not in _JPEG
+    ):
+        name = getattr(page.photometric, "name", page.photometric)
+        raise FileError(f"its colour model ({name}) is not supported; save it as grey, RGB or CMYK")
+    if page.imagedepth > 1:
+        raise FileError("a volume on one page is not supported; save it with a page for each plane")
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        raise FileError(
+            f"its compression ({getattr(page.compression, 'name', page.compression)}) is not supported"
+        )
+    samples = 3 if page.photometric == PHOTOMETRIC.PALETTE else page.samplesperpixel
+    return checked_size(page.imagelength, page.imagewidth, samples * page.dtype.itemsize)
+
+
+def _is_lookup_table(page: TiffPage) -> bool:
+    """Whether a palette only tints intensities, as ImageJ's do: a smooth ramp, perhaps with marked ends."""
+    ramp = np.asarray(page.colormap, np.int32)[:, 1:-1]
+    steps = np.abs(np.diff(ramp)).max(axis=0)
+    return (
+        page.bitspersample >= 8 and steps.max() <= ramp.max() / 8 and np.count_nonzero(steps) > steps.size / 2
+    )
+
+
+def _expanded(samples: NDArray[Any], page: TiffPage, metadata: Metadata) -> Picture:
+    """The RGB of a palette's indices."""
+    palette = np.asarray(page.colormap).T
+    colours = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
+    options = metadata.native.options | {"photometric": PHOTOMETRIC.RGB, "colormap": None}
+    metadata = replace(
+        metadata,
+        native=replace(metadata.native, options=options),
+        notes=(*metadata.notes, "the palette became 8-bit RGB"),
+    )
+    rgb = colours[samples[..., 0].astype(np.uint16)]
+    return Picture.from_samples(np.dstack([rgb, samples[..., 1:].astype(np.uint8)]), "rgb", metadata)
+
+
+def _picture(samples: NDArray[Any], page: TiffPage, metadata: Metadata, separate: bool) -> Picture:
+    """Sort a page's samples into colour, alpha and masks."""
+    total = samples.shape[2]
+    colour = _COLOURS.get(page.photometric, "rgb")
+    kinds = [EXTRASAMPLE.UNSPECIFIED] * (total - len(page.extrasamples)) + list(page.extrasamples)
+    count = SAMPLES[colour]
+    if separate and total > 1:
+        colour, count = "channels", total
+    elif colour == "grey" or count > total:  # The bands of a multispectral image, up to its alpha.
+        count = next((at for at, kind in enumerate(kinds) if at and kind != EXTRASAMPLE.UNSPECIFIED), total)
+        colour = "grey" if count == 1 else "channels"
+    has_alpha = count < total and (kinds[count] != EXTRASAMPLE.UNSPECIFIED or not page.extrasamples)
+    if samples.dtype == bool:
+        samples = samples.astype(np.uint8)
+    packed = samples.dtype.kind == "u" and page.bitspersample < 8 * samples.itemsize
+    return Picture(
+        samples[..., 0] if count == 1 else samples[..., :count],
+        colour,
+        metadata,
+        alpha=samples[..., count] if has_alpha else None,
+        premultiplied=has_alpha and kinds[count] == EXTRASAMPLE.ASSOCALPHA,
+        masks=samples[..., count + has_alpha :] if total > count + has_alpha else None,
+        bits=page.bitspersample if packed else None,
+        inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
+    )

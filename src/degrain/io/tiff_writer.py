@@ -1,0 +1,137 @@
+"""Writing TIFF, page by page."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from tifffile import COMPRESSION, PLANARCONFIG, TiffWriter
+
+from degrain.io import exif, ome
+from degrain.io.picture import Metadata, Picture
+from degrain.io.tiff import DESCRIPTION, ICC, IPTC, XMP, Native
+
+CLASSIC_LIMIT = 2**32 - 2**25
+"""The most pixel data in a TIFF with 32-bit offsets, leaving room for tags."""
+_DEFLATE = (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
+_PREDICTED = (*_DEFLATE, COMPRESSION.LZW, COMPRESSION.ZSTD, COMPRESSION.LZMA)
+_PHOTOMETRICS = {"grey": "minisblack", "channels": "minisblack", "rgb": "rgb", "cmyk": "separated"}
+_POINTER_NAMES = {exif.EXIF: "ExifTag", exif.GPS: "GPSTag"}
+_RESOLUTION = (exif.X_RESOLUTION, exif.Y_RESOLUTION, exif.RESOLUTION_UNIT)
+_BYTE, _ASCII, _UNDEFINED = 1, 2, 7
+
+
+def write(
+    file: BinaryIO, pictures: Iterable[Picture], notes: list[str], *, size: int, names: tuple[Path, Path]
+) -> None:
+    """Write pictures of at most `size` bytes in all. `names` are the source's and the output's."""
+    with ExitStack() as resources:
+        for index, picture in enumerate(pictures):
+            page = picture.metadata.native or _native_for(picture)
+            if index == 0:
+                growth = 1 if page.options["compression"] == COMPRESSION.NONE else 1.5  # LZW's, on noise.
+                layout = exif.Layout(page.layout.order, page.layout.big or size * growth > CLASSIC_LIMIT)
+                writer = TiffWriter(file, bigtiff=layout.big, byteorder=layout.order, ome=False, shaped=False)
+                resources.enter_context(writer)
+            pointers = {} if index and page.contiguous else _append_exif(file, picture.metadata, layout)
+            _write_page(writer, picture, page, _extra_tags(page, pointers, layout, names, notes), notes)
+
+
+def _native_for(picture: Picture) -> Native:
+    """How to store a picture from another format."""
+    metadata = picture.metadata
+    directory, layout = exif.parse(metadata.exif)
+    tags = {
+        code: tag for code, tag in directory.items() if code in exif.DESCRIPTIVE and isinstance(tag, exif.Tag)
+    }
+    tags[exif.ORIENTATION] = layout.short(metadata.orientation)
+    for code, kind, data in (
+        (XMP, _BYTE, metadata.xmp),
+        (IPTC, _UNDEFINED, metadata.iptc),
+        (ICC, _UNDEFINED, metadata.icc),
+    ):
+        if data:
+            tags[code] = exif.Tag(kind, len(data), data)
+    descriptions = [tags.pop(DESCRIPTION).data.rstrip(b"\0")] if DESCRIPTION in tags else []
+    options = {
+        "compression": COMPRESSION.ADOBE_DEFLATE,
+        "predictor": 2 if picture.pixels.dtype.kind in "ui" else 1,
+        "photometric": _PHOTOMETRICS[picture.colour],
+        "planarconfig": "contig" if picture.colour == "channels" else None,
+        "extrasamples": None
+        if picture.alpha is None
+        else ["assocalpha" if picture.premultiplied else "unassalpha"],
+        "resolution": metadata.dpi,
+    }
+    return Native(layout, list(tags.items()), descriptions, options, contiguous=False)
+
+
+def _append_exif(file: BinaryIO, metadata: Metadata, layout: exif.Layout) -> dict[int, int]:
+    """Write a page's EXIF and GPS directories ahead of it, which tifffile cannot. Returns their offsets."""
+    directory, _ = exif.parse(metadata.exif)
+    inner = {code: found for code in _POINTER_NAMES if isinstance(found := directory.get(code), dict)}
+    if not metadata.exif or not inner:
+        return {}
+    if file.seek(0, 2) == 8:
+        # Straight after the header, the block keeps the offsets that it had, which maker notes rely on.
+        file.write(metadata.exif[8:])
+        shallow, own = exif.parse(metadata.exif, levels=0)
+        return {code: own.integer(shallow[code]) or 0 for code in inner}
+    pointers = {}
+    for code, tags in inner.items():
+        file.write(bytes(file.tell() % 2))
+        pointers[code] = file.tell()
+        file.write(exif.pack_directory(tags, pointers[code], layout))
+    return pointers
+
+
+def _extra_tags(
+    page: Native, pointers: dict[int, int], layout: exif.Layout, names: tuple[Path, Path], notes: list[str]
+) -> list[tuple[Any, ...]]:
+    # tifffile passes over the tags that it regards as its own, unless they are given by name.
+    tags: list[tuple[Any, ...]] = [
+        (_POINTER_NAMES[code], exif.LONG8 if layout.big else exif.LONG, 1, at)
+        for code, at in pointers.items()
+    ]
+    for text in page.descriptions:
+        if (renamed := ome.renamed(text, *names)) is None:
+            notes.append("dropped the link to the OME companion file, which names the noisy files")
+        else:
+            tags.append(("ImageDescription", _ASCII, 0, renamed))
+    return tags + [
+        (code, tag.type, tag.length, tag.data) for code, tag in page.tags if code not in _RESOLUTION
+    ]
+
+
+def _write_page(
+    writer: TiffWriter, picture: Picture, page: Native, tags: list[tuple[Any, ...]], notes: list[str]
+) -> None:
+    options, samples = dict(page.options), picture.samples
+    if picture.bits == 1 and samples.shape[2] == 1:
+        samples = samples.astype(bool)
+    elif picture.bits:
+        if options["compression"] != COMPRESSION.NONE:
+            notes.append(f"dropped the compression, to keep {picture.bits}-bit samples")
+        options |= {"bitspersample": picture.bits, "compression": COMPRESSION.NONE, "tile": None}
+    if options["compression"] not in (COMPRESSION.NONE, COMPRESSION.PACKBITS, *_PREDICTED):
+        notes.append(
+            f"{COMPRESSION(options['compression']).name} compression became Deflate, which is lossless"
+        )
+        options["compression"] = COMPRESSION.ADOBE_DEFLATE
+    if options["compression"] in _DEFLATE:
+        options["compressionargs"] = {"level": 3}
+    options["predictor"] = options["predictor"] != 1 and options["compression"] in _PREDICTED
+    if samples.shape[2] == 1:
+        samples = samples[..., 0]
+    elif options["planarconfig"] == PLANARCONFIG.SEPARATE:
+        samples = np.moveaxis(samples, 2, 0)
+    plain = options["compression"] == COMPRESSION.NONE and not options.get("tile") and not picture.bits
+    writer.write(
+        samples,
+        extratags=tags,
+        contiguous=page.contiguous and plain,
+        software=False,
+        metadata=None,
+        **options,
+    )

@@ -1,0 +1,73 @@
+"""Pixels in and out of libvips. Metadata goes round it, because libvips rewrites or drops some."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyvips
+from numpy.typing import NDArray
+
+from degrain.io.picture import Colour, ImageFile, Metadata, Picture, checked_size
+
+# The cache would hold decoded pictures in memory, and serve a rewritten file stale.
+pyvips.cache_set_max(0)
+
+_INTERPRETATIONS = {
+    ("grey", 1): "b-w",
+    ("grey", 2): "grey16",
+    ("rgb", 1): "srgb",
+    ("rgb", 2): "rgb16",
+    ("cmyk", 1): "cmyk",
+    ("cmyk", 2): "cmyk",
+}
+
+
+def open_with(
+    loader: str, path: Path, format_name: str, finish: Callable[[bytes, Callable[..., Picture]], Picture]
+) -> ImageFile:
+    """Open a file of one picture. `finish` gets its bytes, and a function from metadata to the picture."""
+
+    def load() -> pyvips.Image:
+        # A source, since libvips takes the brackets in a name like "a[1].jpg" for options.
+        source = pyvips.Source.new_from_file(os.fsencode(path))
+        # "unlimited" lifts the loaders' caps on the amount of metadata; the pixel limit is ours.
+        options = {} if loader == "webpload" else {"unlimited": True}
+        return getattr(pyvips.Image, f"{loader}_source")(
+            source, access="sequential", fail_on="error", **options
+        )
+
+    def decode(metadata: Metadata) -> Picture:
+        image = load()
+        colour: Colour = "cmyk" if image.interpretation == "cmyk" else "grey" if image.bands < 3 else "rgb"
+        return Picture.from_samples(to_array(image), colour, metadata)
+
+    header = load()
+    size = checked_size(header.height, header.width, header.bands * (1 if header.format == "uchar" else 2))
+    return ImageFile(format_name, lambda _: finish(path.read_bytes(), decode), size)
+
+
+def to_array(image: pyvips.Image) -> NDArray[Any]:
+    return image.numpy().reshape(image.height, image.width, image.bands)
+
+
+def to_image(picture: Picture) -> pyvips.Image:
+    """A view of a picture of 8 or 16 bits."""
+    samples = picture.samples
+    height, width, bands = samples.shape
+    band_format = "uchar" if samples.dtype == np.uint8 else "ushort"
+    image = pyvips.Image.new_from_memory(samples.data, width, height, bands, band_format)
+    return image.copy(interpretation=_INTERPRETATIONS[picture.colour, samples.itemsize])
+
+
+def to_srgb(picture: Picture) -> NDArray[Any]:
+    """A picture's colours as sRGB, by its profile. CMYK without one is taken as a common press's."""
+    image = to_image(Picture(picture.pixels, picture.colour))
+    if picture.metadata.icc:
+        image.set_type(pyvips.GValue.blob_type, "icc-profile-data", picture.metadata.icc)
+    return to_array(image.icc_transform("srgb", embedded=True, depth=8 * picture.pixels.itemsize))
+
+
+def srgb_profile() -> bytes:
+    return bytes(pyvips.Image.profile_load("srgb"))
