@@ -1,0 +1,60 @@
+"""The `degrain` command: parsing and printing only."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App
+
+from degrain.errors import DegrainError
+
+COMMANDS = {
+    "view": "view:view",
+    "models": "models:models",
+    "eval": "evaluate:evaluate",
+    "train": "train:train",
+    "export": "train:export",
+}
+
+
+def _version() -> str:
+    import degrain
+
+    return degrain.__version__
+
+
+def build_app() -> App:
+    from degrain.cli.denoise import denoise
+
+    app = App(name="degrain", version=_version, result_action="return_int_as_exit_code_else_zero")
+    app.default(denoise)
+    for name, target in COMMANDS.items():
+        app.command(f"degrain.cli.{target}", name=name)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A fault that the user can put right takes one line."""
+    # NumPy's BLAS is never used, and starting its threads would delay every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        return build_app()(arguments)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (DegrainError, OSError) as error:
+        return _fail(str(error), 1)
+    except MemoryError:
+        return _fail("out of memory", 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"degrain: {printable(message)}", file=sys.stderr)
+    return status
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that a file's name cannot steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -1,0 +1,68 @@
+"""One set of weights, ready to run on grey or colour tiles within bounds of memory and time."""
+
+import math
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from degrain.card import Card
+from degrain.spec import Backend, Floats
+from degrain.tiling import TiledRun
+
+TILE_PIXELS = 1_500_000
+TILE_MEMORY = 560e6
+"""Bytes for the tiles of all workers together."""
+TILE_MACS = 3.3e11
+"""A few seconds of one core, so that progress moves and Ctrl-C is answered."""
+GPU_TILE_MEMORY = 2e9
+BATCH, GPU_BATCH = 2, 256
+"""Tiles in one call, for networks of one tile size."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    backend: Backend
+    card: Card
+    overlap: int
+    slots: threading.Semaphore
+    """Shared by every caller, so that calls from many threads use no more cores than one does."""
+
+    @property
+    def on_gpu(self) -> bool:
+        return str(getattr(self.backend, "device", "cpu")).startswith("cuda")
+
+    def white_gain(self, channels: int) -> float:
+        """How much stronger white noise looks to these weights on a picture of so many channels."""
+        # Noise that is the same in three channels has the luma of independent noise this much stronger.
+        return math.sqrt(3) if channels < self.card.channels else 1.0
+
+    def measure(self, patches: Floats) -> Floats:
+        return self.backend.measure(self._fitted(patches)).reshape(-1)
+
+    def run(self, tiled: TiledRun) -> None:
+        geometry = self.card.geometry
+        if geometry.tile is None:
+            tiled.exact(geometry, self.tile_pixels(tiled.workers))
+        else:
+            tiled.blended(geometry.tile, self.overlap, GPU_BATCH if self.on_gpu else BATCH)
+
+    def tile_pixels(self, workers: int) -> int:
+        macs = max(self.card.macs_per_pixel, 1)
+        bytes_per_pixel = max(0.65 * math.sqrt(macs), 100)  # a network's width goes with the root of its work
+        if self.on_gpu:
+            return int(GPU_TILE_MEMORY / bytes_per_pixel)
+        return int(min(TILE_PIXELS, TILE_MEMORY / workers / bytes_per_pixel, TILE_MACS / macs))
+
+    def denoise(self, batch: Floats, profile: Floats | None) -> Floats:
+        """Run the network on a grey or colour batch, whichever its weights are for."""
+        with self.slots:
+            if batch.shape[1] > self.card.channels:
+                return np.concatenate([self.backend(batch[:, [c]], profile) for c in range(3)], axis=1)
+            clean = self.backend(self._fitted(batch), profile)
+        return clean if clean.shape == batch.shape else clean.mean(axis=1, keepdims=True)
+
+    def _fitted(self, batch: Floats) -> Floats:
+        if batch.shape[1] < self.card.channels:
+            return batch.repeat(3, axis=1)
+        return batch.reshape(-1, self.card.channels, *batch.shape[2:])
