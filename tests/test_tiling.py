@@ -63,9 +63,9 @@ def test_a_plan_covers_the_region_with_even_tiles_on_the_grid(case, alignment, h
         assert needed.overlap(source) == needed
 
 
-@pytest.mark.parametrize(("shape", "waste"), [((1500, 2000), 1.15), ((4000, 6000), 1.22), ((321, 481), 1.35)])
+@pytest.mark.parametrize(("shape", "waste"), [((1500, 2000), 1.08), ((4000, 6000), 1.22), ((321, 481), 1.35)])
 def test_a_plan_shares_work_evenly_with_little_halo(shape, waste):
-    tiles = plan_tiles(shape, Box(0, 0, *shape), Geometry(8, 64), 1_500_000, workers=2)
+    tiles = plan_tiles(shape, Box(0, 0, *shape), Geometry(8, 64), 1_800_000, workers=2)
     assert len(tiles) % 2 == 0
     assert sum(tile.source.height * tile.source.width for tile in tiles) < waste * shape[0] * shape[1]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from degrain.backends import choose_device, open_backend
 from degrain.card import Card
 from degrain.catalog import WEIGHTS, Model, choose_model, find_models
 from degrain.controls import Controls, check_sigma
@@ -36,6 +37,7 @@ class Denoiser:
         models: list[Model],
         open_model: Callable[[Model], Backend],
         *,
+        device: str = "cpu",
         threads: int | None = None,
         overlap: int = DEFAULT_OVERLAP,
     ) -> None:
@@ -45,6 +47,7 @@ class Denoiser:
         if not (isinstance(overlap, Integral) and 0 <= overlap < side):
             raise InputError(f"overlap must be a whole number of pixels, less than a tile, not {overlap!r}")
         self.models = models
+        self.device = device
         self.threads = threads or usable_cores()
         self.overlap = overlap
         self._open_model = open_model
@@ -54,10 +57,18 @@ class Denoiser:
 
     @classmethod
     def from_backend(
-        cls, backend: Backend, card: Card, *, threads: int = 1, overlap: int = DEFAULT_OVERLAP
+        cls,
+        backend: Backend,
+        card: Card,
+        *,
+        device: str = "cpu",
+        threads: int = 1,
+        overlap: int = DEFAULT_OVERLAP,
     ) -> "Denoiser":
         """Wrap a network that is already running. With one thread it is called on the caller's own."""
-        return cls([Model(Path(), card)], lambda model: backend, threads=threads, overlap=overlap)
+        return cls(
+            [Model(Path(), card)], lambda model: backend, device=device, threads=threads, overlap=overlap
+        )
 
     def denoise(
         self,
@@ -96,8 +107,6 @@ class Denoiser:
                 job(partial(report, done), None)
         return result
 
-    __call__ = denoise
-
     def prepare(self, planes: Sequence[ArrayLike], *, sigma: float | None = None) -> Prepared:
         """Fix the value scale of one channel from sample planes: a photo, or a few planes of a stack."""
         return Prepared(self, planes, sigma)
@@ -114,8 +123,8 @@ class Denoiser:
         model = choose_model(self.models, channels, sigma)
         with self._opening:
             if model.folder not in self._engines:
-                backend = self._open_model(model)
-                self._engines[model.folder] = Engine(backend, model.card, self.overlap, self._slots)
+                backend, on_gpu = self._open_model(model), self.device.startswith("cuda")
+                self._engines[model.folder] = Engine(backend, model.card, self.overlap, self._slots, on_gpu)
             return self._engines[model.folder]
 
     def meter(self, channels: int) -> Engine:
@@ -133,6 +142,8 @@ class Denoiser:
         engine = self.engine(plane.shape[2], None)
         return not engine.on_gpu and plane.shape[0] * plane.shape[1] <= engine.tile_pixels(self.threads)
 
+    __call__ = denoise
+
 
 def load_model(
     name_or_folder: str | os.PathLike[str] = "fast",
@@ -148,14 +159,12 @@ def load_model(
     """
 
     def open_model(model: Model) -> Backend:
-        from degrain.backends import open_backend
-
         return open_backend(model.folder, model.card, device=device, threads=1, precision=precision)
 
-    models = find_models(name_or_folder)
-    denoiser = Denoiser(models, open_model, threads=threads, overlap=overlap)
-    if len(models) == 1 or device not in ("auto", "cpu") or precision != "auto":
-        denoiser.engine(3, None)  # so that damaged weights or a missing GPU are reported now
+    models, device = find_models(name_or_folder), choose_device(device)
+    denoiser = Denoiser(models, open_model, device=device, threads=threads, overlap=overlap)
+    if len(models) == 1 or precision != "auto":
+        denoiser.engine(3, None)  # so that damaged weights or a wrong precision are reported now
     return denoiser
 
 
@@ -182,7 +191,7 @@ def denoise(
     True
     """
     is_shipped = isinstance(model, str) and find_models(model)[0].folder.parent == WEIGHTS
-    denoiser = _shipped(model, device) if is_shipped else load_model(model, device=device)
+    denoiser = _shipped(str(model), device) if is_shipped else load_model(model, device=device)
     return denoiser(
         image, sigma=sigma, strength=strength, luma=luma, chroma=chroma, axes=axes, progress=progress
     )

@@ -10,7 +10,7 @@ from degrain.card import Card
 from degrain.spec import Backend, Floats
 from degrain.tiling import TiledRun
 
-TILE_PIXELS = 1_500_000
+TILE_PIXELS = 1_800_000
 TILE_MEMORY = 560e6
 """Bytes for the tiles of all workers together."""
 TILE_MACS = 3.3e11
@@ -27,10 +27,7 @@ class Engine:
     overlap: int
     slots: threading.Semaphore
     """Shared by every caller, so that calls from many threads use no more cores than one does."""
-
-    @property
-    def on_gpu(self) -> bool:
-        return str(getattr(self.backend, "device", "cpu")).startswith("cuda")
+    on_gpu: bool
 
     def white_gain(self, channels: int) -> float:
         """How much stronger white noise looks to these weights on a picture of so many channels."""

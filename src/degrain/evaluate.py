@@ -1,8 +1,8 @@
 """Scores a denoiser on clean pictures with added noise, or on noisy and clean pairs.
 
 The protocol is that of KAIR, behind most published figures: noise from a fresh `RandomState(0)` for each
-picture, neither clipped nor rounded; the result clipped and rounded to the clean file's depth; one mean squared
-error over all channels; the mean of the pictures' PSNRs.
+picture, neither clipped nor rounded; the result clipped and rounded to the clean file's depth; one mean
+squared error over all channels; the mean of the pictures' PSNRs.
 """
 
 import math

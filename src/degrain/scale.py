@@ -90,7 +90,8 @@ def nominal_peak(dtype: np.dtype[Any]) -> int | None:
 
 def subtract(values: Pixels, removed: Pixels, out: Pixels) -> None:
     """Store values minus removed noise, rounded and saturated for integers. It overwrites `removed`."""
-    result = np.subtract(values, removed, out=removed if removed.shape == values.shape else None)
+    with np.errstate(invalid="ignore", over="ignore"):
+        result = np.subtract(values, removed, out=removed if removed.shape == values.shape else None)
     if out.dtype.kind != "f":
         limits = np.iinfo(out.dtype)
         np.clip(np.rint(result, out=result), limits.min, limits.max, out=result)
@@ -146,7 +147,7 @@ def _live_blocks(planes: list[Pixels]) -> Pixels:
     for plane in planes:
         if min(plane.shape[:2]) < BLOCK:
             plane = np.pad(plane, [(0, max(BLOCK - side, 0)) for side in plane.shape[:2]] + [(0, 0)], "wrap")
-        windows = sliding_window_view(plane, (BLOCK, BLOCK), axis=(0, 1))  # type: ignore[call-overload]
+        windows = sliding_window_view(plane, (BLOCK, BLOCK), axis=(0, 1))
         ys, xs = (spread(side, min(BLOCKS_A_SIDE, side // BLOCK + 2)) for side in windows.shape[:2])
         found.append(windows[ys[:, None], xs].reshape(-1, BLOCK, BLOCK))
     blocks = np.concatenate(found)

@@ -157,7 +157,7 @@ class TiledRun:
             return noisy - self.network(noisy)
 
         batches = map_in_order(work, range(0, count, batch_size), self.workers)
-        band = np.zeros(0, np.float32)
+        band: Floats = np.zeros(0, np.float32)
         for i, noise in enumerate(tile for batch in batches for tile in batch):
             row, column = divmod(i, len(columns))
             (y, down), (x, across) = rows[row], columns[column]

@@ -26,7 +26,7 @@ def evaluate(
     limit: int | None = None,
     overlap: int | None = None,
     device: str = "auto",
-    precision: Literal["auto", "float", "int8"] = "auto",
+    precision: Literal["auto", "float"] = "auto",
     threads: int | None = None,
     as_json: Annotated[Flag, Parameter(name="--json")] = False,
 ) -> None:
@@ -37,7 +37,7 @@ def evaluate(
     folder
         Clean pictures, or noisy/ and clean/ folders with matching names.
     sigma
-        The white noise added to clean pictures, on the 0-255 scale. Pairs get none; the model is only told it.
+        The white noise added to clean pictures, on the 0-255 scale. For pairs, the noise that they have.
     model
         A model's name or folder.
     blind
@@ -53,7 +53,7 @@ def evaluate(
     device
         auto, cpu or cuda.
     precision
-        The arithmetic of the network.
+        auto is the fastest that is accurate: int8 on a CPU, half on a GPU. float is float32.
     threads
         Cores to use. The default is all that the process may use.
     as_json
