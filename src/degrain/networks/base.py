@@ -26,7 +26,7 @@ class Network(nn.Module):
     def graphs(self) -> dict[str, nn.Module]:
         """The forms for inference, by their role in the card. Call it in evaluation mode.
 
-        They may precompute tensors from the weights as they are now. The exporter calls this while it traces,
-        so that arithmetic lands in the graph and the weights are stored once.
+        A form that precomputes tensors from the weights does so on its first call. The exporter traces that
+        call, so the arithmetic lands in the graph and the weights are stored once.
         """
         return {"float": self}

@@ -7,6 +7,8 @@ Tokens stay (N, 576, 256) throughout. That is a 24x24 map with its channels last
 linear layers and no layer copies its input into another layout.
 """
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Literal
 
 import torch
@@ -15,8 +17,8 @@ from torch.nn import functional as F
 
 from degrain.errors import InputError
 from degrain.networks.base import Network
-from degrain.networks.odconv import ODConv, StaticConv
-from degrain.networks.parts import Init, check_choice
+from degrain.networks.odconv import ODConv, StaticConv, filter_each
+from degrain.networks.parts import Init, affine_of, check_choice
 from degrain.spec import Geometry
 
 TILE = 48
@@ -77,6 +79,11 @@ class Attention(nn.Module):
         return self.output(attend(self.query(placed), self.key(placed), self.value(tokens)))
 
 
+def fold(linear: nn.Linear, norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:
+    scale, shift = affine_of(norm)
+    return linear.weight * scale[:, None], linear.bias * scale + shift
+
+
 class MDEB(nn.Module):
     """1x1 convolution, ODConv and 1x1 convolution, each followed by BN, and the first two by GELU (Eq. 6)."""
 
@@ -90,6 +97,24 @@ class MDEB(nn.Module):
         x = F.gelu(self.expand_norm(self.expand(tokens.reshape(-1, WIDTH))))
         x = F.gelu(self.filter_norm(self.filter(x.view(-1, GRID, GRID, INNER)).reshape(-1, INNER)))
         return self.reduce_norm(self.reduce(x)).view(-1, TOKENS, WIDTH)
+
+    def fused(self) -> Callable[[Tensor], Tensor]:
+        """The block for inference, with each BN folded into the step before it."""
+        expand, reduce = fold(self.expand, self.expand_norm), fold(self.reduce, self.reduce_norm)
+        scale, shift = affine_of(self.filter_norm)
+
+        def enhance(tokens: Tensor) -> Tensor:
+            x = F.gelu(F.linear(tokens, *expand))
+            kernels = (self.filter.kernels(x.mean(1)) * scale).to(x.dtype)
+            if len(x) == 1:  # One tile has one kernel, so this is an ordinary depthwise convolution.
+                maps = x.transpose(1, 2).reshape(1, INNER, GRID, GRID)
+                maps = F.conv2d(maps, kernels[0].t().reshape(INNER, 1, 3, 3), shift, padding=1, groups=INNER)
+                x = maps.reshape(1, INNER, TOKENS).transpose(1, 2)
+            else:
+                x = filter_each(x.view(-1, GRID, GRID, INNER), kernels).view_as(x).add_(shift)
+            return F.linear(F.gelu(x), *reduce)
+
+        return enhance
 
     def start_near_identity(self) -> None:
         self.reduce_norm.weight.fill_(0.05)
@@ -107,6 +132,9 @@ class FeedForward(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         return self.reduce(F.relu(self.expand(tokens)))
 
+    def fused(self) -> Callable[[Tensor], Tensor]:
+        return self
+
     def start_near_identity(self) -> None:
         for parameter in self.reduce.parameters():
             parameter.mul_(0.05)
@@ -121,9 +149,12 @@ class EncoderLayer(nn.Module):
         self.enhance = FeedForward() if without == "mdeb" else MDEB(dynamic=without != "odconv")
 
     def forward(self, tokens: Tensor, positions: Tensor) -> Tensor:
-        normalised = self.norm(tokens)
-        attended = (normalised if self.skips_normalised else tokens) + self.attention(normalised, positions)
+        attended = self.attend(tokens, positions)
         return attended + self.enhance(attended)
+
+    def attend(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        normalised = self.norm(tokens)
+        return (normalised if self.skips_normalised else tokens) + self.attention(normalised, positions)
 
 
 class DTNet(Network):
@@ -202,3 +233,25 @@ class DTNet(Network):
             for part in layer.attention, layer.enhance.expand, layer.enhance.reduce:
                 inner += part.parameters()
         return [parameter for parameter in inner if parameter.ndim > 1]
+
+    def graphs(self) -> dict[str, nn.Module]:
+        return {"float": FusedDTNet(self)}
+
+
+class FusedDTNet(nn.Module):
+    """DTNet for inference."""
+
+    def __init__(self, network: DTNet) -> None:
+        super().__init__()
+        self.network = network
+
+    @cached_property
+    def enhancers(self) -> list[Callable[[Tensor], Tensor]]:
+        return [layer.enhance.fused() for layer in self.network.layers()]
+
+    def forward(self, noisy: Tensor) -> Tensor:
+        tokens = self.network.head(noisy)
+        for layer, enhance in zip(self.network.layers(), self.enhancers, strict=True):
+            attended = layer.attend(tokens, self.network.positions)
+            tokens = attended + enhance(attended)
+        return self.network.tail(tokens, noisy)

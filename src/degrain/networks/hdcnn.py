@@ -5,6 +5,7 @@
 docs/papers.md lists the readings chosen where the paper is silent.
 """
 
+from functools import cached_property
 from typing import Literal
 
 import torch
@@ -139,11 +140,15 @@ class FusedHDCNN(nn.Module):
 
     def __init__(self, network: HDCNN) -> None:
         super().__init__()
-        self.convolutions = [(*layer.fused(), layer.dilation) for layer in network.layers()]
-        self.last = network.last
+        self.network = network
+
+    @cached_property
+    def convolutions(self) -> list[tuple[Tensor, Tensor, int]]:
+        """The kernel, bias and dilation of every layer but the last."""
+        return [(*layer.fused(), layer.dilation) for layer in self.network.layers()]
 
     def forward(self, noisy: Tensor) -> Tensor:
         x = noisy
         for kernel, bias, dilation in self.convolutions:
             x = F.relu_(F.conv2d(x, kernel, bias, padding=dilation, dilation=dilation))
-        return noisy - self.last(x)
+        return noisy - self.network.last(x)

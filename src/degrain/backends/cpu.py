@@ -1,0 +1,84 @@
+"""The CPU backend: a model's ONNX graphs in ONNX Runtime."""
+
+import os
+import threading
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from degrain.card import Card
+from degrain.errors import ModelError
+from degrain.noise import PROFILE_SIZE
+from degrain.spec import Floats
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, as the library loads
+import onnxruntime
+
+CHECKSUM_KEY = "weights_crc32"
+"""The metadata entry that ties a graph to the weights file whose offsets it holds."""
+
+
+def checksum(weights: bytes) -> str:
+    return f"{zlib.crc32(weights):08x}"
+
+
+class OnnxBackend:
+    """Runs a batch one image at a time, which keeps the work in cache. Threads may share it."""
+
+    def __init__(self, folder: Path, card: Card, *, role: str = "float", threads: int = 1) -> None:
+        self._folder, self._card, self._threads = folder, card, threads
+        self._session = self._open(role)
+        self._meter: onnxruntime.InferenceSession | None = None
+        self._meter_lock = threading.Lock()
+
+        inputs = {entry.name: entry.shape for entry in self._session.get_inputs()}
+        if ("profile" in inputs) != card.takes_profile or inputs.get("image", [])[1:2] != [card.channels]:
+            raise self._damaged(f"{card.graphs[role]} is not the network that the card describes")
+
+    def __call__(self, batch: Floats, profile: Floats | None = None) -> Floats:
+        feeds = [{"image": np.ascontiguousarray(image[None], np.float32)} for image in batch]
+        if self._card.takes_profile:
+            assert profile is not None
+            profiles = np.broadcast_to(profile, (len(batch), PROFILE_SIZE)).astype(np.float32)
+            for feed, row in zip(feeds, profiles, strict=True):
+                feed["profile"] = row[None]
+        results = [self._session.run(None, feed)[0] for feed in feeds]
+        return results[0] if len(results) == 1 else np.concatenate(results)
+
+    def measure(self, patches: Floats) -> Floats:
+        with self._meter_lock:
+            if self._meter is None:
+                self._meter = self._open("meter")
+        return self._meter.run(None, {"patches": np.ascontiguousarray(patches, np.float32)})[0][0]
+
+    def _open(self, role: str) -> onnxruntime.InferenceSession:
+        if role not in self._card.graphs:
+            raise self._damaged(f"it has no {role} graph")
+        name = self._card.graphs[role]
+        try:
+            graph, weights = ((self._folder / file).read_bytes() for file in (name, self._card.weights))
+        except OSError as error:
+            raise ModelError(f"cannot read {error.filename}: {error.strerror}") from error
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self._threads
+        options.log_severity_level = 4  # errors arrive as exceptions; it would print them too
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Given paths, the runtime refuses weights that an installer has linked in from its cache.
+        options.add_external_initializers_from_files_in_memory(
+            [self._card.weights], [weights], [len(weights)]
+        )
+        try:
+            session = onnxruntime.InferenceSession(
+                graph, options, ["CPUExecutionProvider"], enable_fallback=0
+            )
+        except Exception as error:  # its errors have no other base class in common
+            reason = " ".join(str(error).split())[-200:]
+            raise self._damaged(f"{name} does not load with {self._card.weights} ({reason})") from error
+        if session.get_modelmeta().custom_metadata_map.get(CHECKSUM_KEY) != checksum(weights):
+            raise self._damaged(f"{self._card.weights} is not the file that {name} was made for")
+        return session
+
+    def _damaged(self, reason: str) -> ModelError:
+        return ModelError(f"the model in {self._folder} is damaged: {reason}")

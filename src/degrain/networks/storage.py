@@ -1,0 +1,103 @@
+"""The weights file: a network's trainable state, as safetensors. docs/model-format.md describes it."""
+
+import os
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from degrain.card import read_card
+from degrain.errors import InputError, ModelError
+from degrain.networks import build
+from degrain.networks.base import Network
+
+State = dict[str, Tensor]
+
+SCALE_SUFFIX = ".scale8"
+"""An int8 matrix is multiplied by the tensor with its name and this suffix, which has one value a row."""
+SMALLEST_HALF = 4096
+"""Smaller tensors stay in float32. They cost little, and include the layers that touch the picture itself."""
+SMALLEST_INT8 = 65536
+
+
+def pack(state: State, weight_bits: int = 16) -> State:
+    """The tensors to store for a state dict."""
+    if weight_bits not in (8, 16):
+        raise InputError(f"weights are stored in 8 or 16 bits, not {weight_bits!r}")
+    packed = {}
+    for name, tensor in state.items():
+        tensor = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+        if not tensor.isfinite().all():
+            raise ModelError(f"the network cannot be stored: {name} is not finite")
+        if not tensor.is_floating_point():
+            packed[name] = tensor
+        elif tensor.ndim < 2 or tensor.numel() < SMALLEST_HALF:  # BN variances, above all, outrange halves
+            packed[name] = tensor.float()
+        elif weight_bits == 8 and tensor.numel() >= SMALLEST_INT8:
+            peaks = tensor.float().abs().amax(tuple(range(1, tensor.ndim)), keepdim=True)
+            packed[name + SCALE_SUFFIX] = scale = torch.where(peaks > 0, peaks / 127, 1)
+            packed[name] = (tensor / scale).round().to(torch.int8)
+        else:
+            packed[name] = tensor.half() if _suits_half(tensor) else tensor.float()
+    return packed
+
+
+def _suits_half(matrix: Tensor) -> bool:
+    """No row overflows, or is so small that it loses digits. A BN after it may scale any row back up."""
+    error = (matrix.half().float() - matrix).flatten(1).abs().amax(1)
+    return bool((error <= matrix.flatten(1).abs().amax(1) / 1024).all())
+
+
+def unpack(packed: State) -> State:
+    """The float32 state dict that stored tensors stand for."""
+    state = {}
+    for name, tensor in packed.items():
+        if name + SCALE_SUFFIX in packed:
+            state[name] = tensor.float() * packed[name + SCALE_SUFFIX]
+        elif not name.endswith(SCALE_SUFFIX):
+            state[name] = tensor.float() if tensor.is_floating_point() else tensor
+    return state
+
+
+def load_network(folder: str | os.PathLike[str]) -> Network:
+    """A model's network in its trainable form: float32, on the CPU, in evaluation mode."""
+    card = read_card(folder)
+    path = Path(folder) / card.weights
+    try:
+        with torch.random.fork_rng(devices=[]):  # loading must not disturb a seeded run
+            network = build(card.architecture, card.channels, card.arguments)
+    except InputError as error:
+        raise ModelError(f"the model in {folder} is damaged or from a newer release: {error}") from error
+    try:
+        network.load_state_dict(unpack(safetensors.torch.load(path.read_bytes())))
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from error
+    except safetensors.SafetensorError as error:
+        raise ModelError(f"{path} is damaged: {error}") from error
+    except RuntimeError as error:
+        raise ModelError(f"{path} does not hold the weights of the network that its card names") from error
+    return network.eval()
+
+
+def adapt_channels(state: State, network: Network) -> State:
+    """Fit a grey HDCNN's or DTNet's state dict to a colour `network`, or the reverse.
+
+        colour.load_state_dict(adapt_channels(grey.state_dict(), colour))
+
+    A colour network then starts by removing the noise of its channels' mean from each of them, and has the
+    colour noise left to learn. A grey one acts as the colour one does on three equal channels. Tensors that
+    already fit are passed on as they are.
+    """
+    adapted = dict(state)
+    for name, wanted in network.state_dict().items():
+        if name not in state or state[name].shape == wanted.shape:
+            continue
+        tensor = state[name]
+        if name in ("first.weight", "first.conv.weight"):
+            adapted[name] = tensor.sum(1, keepdim=True).repeat(1, network.channels, 1, 1) / network.channels
+        elif name.startswith("last."):
+            adapted[name] = torch.cat([tensor.mean(0, keepdim=True)] * network.channels)
+        if adapted[name].shape != wanted.shape:
+            raise InputError(f"those weights do not fit this network: {name} has another shape")
+    return adapted
