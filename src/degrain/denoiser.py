@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -41,10 +40,10 @@ class Denoiser:
         threads: int | None = None,
         overlap: int = DEFAULT_OVERLAP,
     ) -> None:
-        if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
             raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
         side = min(model.card.geometry.tile or math.inf for model in models)
-        if not (isinstance(overlap, Integral) and 0 <= overlap < side):
+        if not (isinstance(overlap, int | np.integer) and 0 <= overlap < side):
             raise InputError(f"overlap must be a whole number of pixels, less than a tile, not {overlap!r}")
         self.models = models
         self.device = device

@@ -4,17 +4,18 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App
+from cyclopts import App, CycloptsError
 
 from degrain.errors import DegrainError
 
 COMMANDS = {
-    "view": "view:view",
-    "models": "models:models",
-    "eval": "evaluate:evaluate",
-    "train": "train:train",
-    "export": "train:export",
+    "view": ("view:view", "Compare before and after in the browser."),
+    "models": ("models:models", "List the shipped models."),
+    "eval": ("evaluate:evaluate", "Measure a model's PSNR and SSIM."),
+    "train": ("train:train", "Train a model, or adapt one to your own pictures."),
+    "export": ("train:export", "Turn a training run into a model folder."),
 }
+"""Each is imported only when it runs, so its summary stands here."""
 
 
 def _version() -> str:
@@ -26,10 +27,17 @@ def _version() -> str:
 def build_app() -> App:
     from degrain.cli.denoise import denoise
 
-    app = App(name="degrain", version=_version, result_action="return_int_as_exit_code_else_zero")
+    app = App(
+        name="degrain",
+        version=_version,
+        result_action="return_int_as_exit_code_else_zero",
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+    )
     app.default(denoise)
-    for name, target in COMMANDS.items():
-        app.command(f"degrain.cli.{target}", name=name)
+    for name, (target, summary) in COMMANDS.items():
+        app.command(f"degrain.cli.{target}", name=name, help=summary)
     return app
 
 
@@ -39,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return build_app()(arguments)
+    except CycloptsError as error:
+        return _fail(" ".join(str(error).split()), 2)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from degrain.cli import printable
+from degrain.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from degrain.evaluate import Report
 
-Flag = Annotated[bool, Parameter(negative="")]
+Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 
 
 def evaluate(
@@ -59,27 +60,15 @@ def evaluate(
     as_json
         Print JSON instead of a table.
     """
-    from rich.console import Console
-    from rich.progress import Progress
-
     from degrain.denoiser import load_model
     from degrain.evaluate import evaluate as score_folder
     from degrain.tiling import DEFAULT_OVERLAP
 
     overlap = DEFAULT_OVERLAP if overlap is None else overlap
     denoiser = load_model(model, device=device, threads=threads, precision=precision, overlap=overlap)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Scoring", total=1)
+    with progress_bar("Scoring") as progress:
         report = score_folder(
-            denoiser,
-            folder,
-            sigma=sigma,
-            blind=blind,
-            clip=clip,
-            grey=grey,
-            limit=limit,
-            progress=lambda share: bar.update(task, completed=share),
+            denoiser, folder, sigma=sigma, blind=blind, clip=clip, grey=grey, limit=limit, progress=progress
         )
     if as_json:
         settings = {"model": model, "sigma": sigma, "blind": blind, "clip": clip, "grey": grey}
