@@ -9,6 +9,7 @@ from pathlib import Path
 import pyvips
 
 from degrain.io import boxes, exif, vips
+from degrain.io.formats import AVIF
 from degrain.io.picture import ImageFile, Metadata, Picture
 
 QUALITY = 90
@@ -16,7 +17,7 @@ _HDR_PROPERTIES = (b"clli", b"mdcv")
 
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
-    return vips.open_with("heifload", path, "AVIF", _picture)
+    return vips.open_with("heifload", path, AVIF, _picture)
 
 
 def encode(picture: Picture, notes: list[str]) -> bytes:
@@ -44,7 +45,7 @@ def _picture(data: bytes, decode: Callable[[Metadata], Picture]) -> Picture:
     # The decoder has applied the file's rotation, and the standard says to ignore EXIF's.
     block = exif.upright(fields.get("exif-data", b"").removeprefix(exif.PREFIX) or None)
     metadata = Metadata(
-        "AVIF",
+        AVIF,
         icc=fields.get("icc-profile-data"),
         exif=block,
         xmp=exif.upright_xmp(fields.get("xmp-data")),

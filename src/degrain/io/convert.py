@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from degrain.errors import FileError
+from degrain.errors import InputError
 from degrain.io import exif, png, vips
 from degrain.io.formats import AVIF, HEIC, PNG, TIFF, WEBP, Format
 from degrain.io.picture import Picture
@@ -25,9 +25,9 @@ def check_fits(picture: Picture, planes: int, form: Format) -> None:
         return
     if planes > 1 or picture.colour == "channels":
         what = f"{planes} planes" if planes > 1 else f"{picture.pixels.shape[2]} separate channels"
-        raise FileError(f"{form.name} cannot hold its {what}; write it as .tif")
+        raise InputError(f"{form.name} cannot hold its {what}; write it as .tif")
     if max(picture.pixels.shape[:2]) > form.longest_side:
-        raise FileError(
+        raise InputError(
             f"{form.name} cannot hold a side of over {form.longest_side} pixels; write it as .tif"
         )
 
@@ -36,7 +36,7 @@ def fitted(picture: Picture, form: Format, notes: list[str]) -> Picture:
     """The picture as `form` can store it, looking the same."""
     if picture.premultiplied and form is not TIFF:
         picture = _straight(picture)
-    if picture.metadata.format == form.name:
+    if picture.metadata.format is form:
         return picture
     picture = _with_metadata_for(picture, form, notes)
     if picture.masks is not None:
@@ -55,7 +55,7 @@ def _with_metadata_for(picture: Picture, form: Format, notes: list[str]) -> Pict
     metadata = picture.metadata
     icc, cicp, block = metadata.icc, metadata.cicp, metadata.exif
     dropped = [*metadata.native_only, *(["the IPTC"] if metadata.iptc and "iptc" not in form.holds else [])]
-    if not icc and not cicp and metadata.format == PNG.name:
+    if not icc and not cicp and metadata.format is PNG:
         icc = png.implied_profile(picture)
     if not icc and cicp and cicp not in _LIKE_SRGB and "cicp" not in form.holds:
         icc = _profile_for(cicp) if picture.colour == "rgb" else None

@@ -9,6 +9,7 @@ import numpy as np
 
 from degrain.errors import MissingExtraError
 from degrain.io import boxes, exif
+from degrain.io.formats import HEIC
 from degrain.io.picture import ImageFile, Metadata, Picture, checked_size
 
 try:
@@ -29,7 +30,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     # The decoder applies the file's rotation, and the standard says to ignore EXIF's.
     block = exif.upright((info["exif"] or b"").removeprefix(exif.PREFIX) or None)
     metadata = Metadata(
-        "HEIC",
+        HEIC,
         icc=info.get("icc_profile") or None,
         exif=block,
         xmp=exif.upright_xmp(info.get("xmp")),
@@ -51,7 +52,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
             premultiplied=file.premultiplied_alpha,
         )
 
-    return ImageFile("HEIC", read, checked_size(height, width, 4 if bits == 8 else 8))
+    return ImageFile(HEIC, read, checked_size(height, width, 4 if bits == 8 else 8))
 
 
 def encode(picture: Picture, notes: list[str]) -> bytes:

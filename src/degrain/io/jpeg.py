@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from degrain.io import exif, vips
+from degrain.io.formats import JPEG
 from degrain.io.picture import ImageFile, Metadata, Picture, cut_short
 
 QUALITY = 95
@@ -39,7 +40,7 @@ class Native(NamedTuple):
 
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
-    return vips.open_with("jpegload", path, "JPEG", lambda data, decode: decode(_metadata(data)))
+    return vips.open_with("jpegload", path, JPEG, lambda data, decode: decode(_metadata(data)))
 
 
 def encode(picture: Picture, notes: list[str]) -> bytes:
@@ -60,7 +61,8 @@ def encode(picture: Picture, notes: list[str]) -> bytes:
 
 
 def _split(data: bytes) -> Native:
-    segments, at = [], 2
+    segments: list[Segment] = []
+    at = 2
     while found := _MARKER.search(data, at):
         marker, at = found[0][1], found.end()
         if marker == _END:
@@ -93,7 +95,7 @@ def _metadata(data: bytes) -> Metadata:
         _TRAILER: native.trailer,
     }
     return Metadata(
-        "JPEG",
+        JPEG,
         orientation=exif.orientation(block),
         icc=b"".join(part[2:] for part in sorted(payloads(_APP2, _ICC))) or None,
         exif=block,

@@ -1,13 +1,14 @@
 """One plane of an image file, with everything that goes with it."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from degrain.errors import FileError
+from degrain.io.formats import Format
 
 PIXEL_LIMIT = 500_000_000
 """The most pixels in one plane. A stack may have any number of planes."""
@@ -22,8 +23,8 @@ SAMPLES = {"grey": 1, "rgb": 3, "cmyk": 4}
 class Metadata:
     """What a file says about its pixels, in the forms that formats have in common."""
 
-    format: str = ""
-    """The format that it was read from, such as "JPEG"."""
+    format: Format | None = None
+    """The format that it was read from."""
     orientation: int = 1
     """The EXIF orientation (1-8) that a viewer must still apply to the pixels."""
     icc: bytes | None = None
@@ -43,6 +44,9 @@ class Metadata:
     """What reading had to drop or change, in words for the user."""
 
 
+NO_METADATA = Metadata()
+
+
 @dataclass(frozen=True)
 class Picture:
     """The pixels as stored, not rotated. `metadata.orientation` and `metadata.icc` say how to show them."""
@@ -50,7 +54,7 @@ class Picture:
     pixels: NDArray[Any]
     """HxW for "grey", HxWx3 for "rgb", HxWx4 for "cmyk" and HxWxN for independent "channels"."""
     colour: Colour
-    metadata: Metadata = field(default_factory=Metadata)
+    metadata: Metadata = NO_METADATA
     alpha: NDArray[Any] | None = None
     """HxW, of the pixels' dtype."""
     premultiplied: bool = False
@@ -62,7 +66,9 @@ class Picture:
     """Zero is white."""
 
     @classmethod
-    def from_samples(cls, samples: NDArray[Any], colour: Colour, metadata: Metadata, **rest: Any) -> Self:
+    def from_samples(
+        cls, samples: NDArray[Any], colour: Colour, metadata: Metadata = NO_METADATA, **rest: Any
+    ) -> Self:
         """Split HxWxN samples into colour and, if one is left over, alpha."""
         count = SAMPLES[colour]
         alpha = samples[..., count] if samples.shape[2] > count else None
@@ -104,7 +110,7 @@ class Picture:
 class ImageFile:
     """An open file of which only the header has been read."""
 
-    format: str
+    format: Format
     read: Callable[[int], Picture]
     """Decodes the plane with that index. Not thread-safe."""
     plane_bytes: int

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from degrain.io import exif, vips
+from degrain.io.formats import PNG
 from degrain.io.picture import ImageFile, Metadata, Picture, cut_short
 
 Chunk = tuple[bytes, bytes]
@@ -20,7 +21,7 @@ _SRGB_POINTS = (31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000)
 
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
-    return vips.open_with("pngload", path, "PNG", _picture)
+    return vips.open_with("pngload", path, PNG, _picture)
 
 
 def encode(picture: Picture, notes: list[str]) -> bytes:
@@ -83,7 +84,7 @@ def _picture(data: bytes, decode: Callable[[Metadata], Picture]) -> Picture:
         "dropped the gain map": b"gmAP" in by_kind,
     }
     metadata = Metadata(
-        "PNG",
+        PNG,
         orientation=exif.orientation(block),
         icc=_inflated(by_kind[b"iCCP"].partition(b"\0")[2][1:]) if b"iCCP" in by_kind else None,
         exif=block,

@@ -7,6 +7,7 @@ from typing import Any
 
 from degrain.errors import FileError, MissingExtraError
 from degrain.io import exif, vips
+from degrain.io.formats import RAW
 from degrain.io.picture import ImageFile, Metadata, Picture, checked_size
 
 try:
@@ -30,19 +31,20 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
         samples = raw.postprocess(use_camera_wb=True, no_auto_bright=True, output_bps=16, gamma=(2.4, 12.92))
         grey = samples.shape[2] == 1
         metadata = Metadata(
-            "RAW",
+            RAW,
             icc=None if grey else vips.srgb_profile(),
             exif=exif.upright(block),  # LibRaw has turned the picture.
             notes=("developed to 16-bit sRGB with the camera's white balance", *notes),
         )
         return Picture.from_samples(samples, "grey" if grey else "rgb", metadata)
 
-    return ImageFile("RAW", read, size)
+    return ImageFile(RAW, read, size)
 
 
 def _exif(data: bytes, raw: Any) -> tuple[bytes | None, tuple[str, ...]]:
     """The EXIF of a RAW file that is built like a TIFF, or else of its preview."""
-    directory, layout, lost_notes = {}, exif.Layout.of(data), False
+    directory: exif.Directory = {}
+    layout, lost_notes = exif.Layout.of(data), False
     if data.startswith((b"II", b"MM")):
         directory, lost_notes = exif.lift(BytesIO(data), layout.offset.unpack_from(data, 4)[0], layout)
     if exif.EXIF in directory:

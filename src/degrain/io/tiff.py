@@ -15,7 +15,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from degrain.errors import FileError
 from degrain.io import exif
-from degrain.io.formats import RAW
+from degrain.io.formats import RAW, TIFF
 from degrain.io.picture import SAMPLES, Colour, ImageFile, Metadata, Picture, checked_size, cut_short
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -66,7 +66,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
         return RAW.codec.open_file(path, resources)
     _plane_bytes(tiff.pages.first)
     stack = _Stack(tiff, handle)
-    return ImageFile("TIFF", stack.read, stack.plane_bytes, stack.channels)
+    return ImageFile(TIFF, stack.read, stack.plane_bytes, stack.channels)
 
 
 class _Stack:
@@ -169,7 +169,7 @@ class _Stack:
             contiguous=self.data_at is not None or (self.tiff.is_imagej and not self.tiff.is_ome),
         )
         return Metadata(
-            "TIFF",
+            TIFF,
             orientation=exif.orientation(block),
             icc=tags.get(ICC),
             exif=block,

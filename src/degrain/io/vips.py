@@ -9,6 +9,7 @@ import numpy as np
 import pyvips
 from numpy.typing import NDArray
 
+from degrain.io.formats import Format
 from degrain.io.picture import Colour, ImageFile, Metadata, Picture, checked_size
 
 # The cache would hold decoded pictures in memory, and serve a rewritten file stale.
@@ -25,7 +26,7 @@ _INTERPRETATIONS = {
 
 
 def open_with(
-    loader: str, path: Path, format_name: str, finish: Callable[[bytes, Callable[..., Picture]], Picture]
+    loader: str, path: Path, form: Format, finish: Callable[[bytes, Callable[..., Picture]], Picture]
 ) -> ImageFile:
     """Open a file of one picture. `finish` gets its bytes, and a function from metadata to the picture."""
 
@@ -45,7 +46,7 @@ def open_with(
 
     header = load()
     size = checked_size(header.height, header.width, header.bands * (1 if header.format == "uchar" else 2))
-    return ImageFile(format_name, lambda _: finish(path.read_bytes(), decode), size)
+    return ImageFile(form, lambda _: finish(path.read_bytes(), decode), size)
 
 
 def to_array(image: pyvips.Image) -> NDArray[Any]:

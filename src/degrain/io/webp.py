@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from degrain.io import exif, vips
+from degrain.io.formats import WEBP
 from degrain.io.picture import ImageFile, Metadata, Picture, cut_short
 
 QUALITY = 95
@@ -13,7 +14,7 @@ _PIXEL_CHUNKS = (b"ALPH", b"VP8 ", b"VP8L")
 
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
-    return vips.open_with("webpload", path, "WebP", lambda data, decode: decode(_metadata(data)))
+    return vips.open_with("webpload", path, WEBP, lambda data, decode: decode(_metadata(data)))
 
 
 def encode(picture: Picture, notes: list[str]) -> bytes:
@@ -53,7 +54,7 @@ def _metadata(data: bytes) -> Metadata:
     chunks = dict(_split(data))
     block = chunks.get(b"EXIF", b"").removeprefix(exif.PREFIX) or None
     return Metadata(
-        "WebP",
+        WEBP,
         orientation=exif.orientation(block),
         icc=chunks.get(b"ICCP"),
         exif=block,

@@ -1,0 +1,60 @@
+"""Denoising files and folders, here or on a cluster."""
+
+import os
+from collections.abc import Generator, Iterable
+from pathlib import Path
+
+from degrain.batch.jobs import Job, Result, Settings
+from degrain.batch.local import run_locally
+from degrain.batch.plan import plan
+from degrain.controls import Controls, check_sigma
+from degrain.spec import Progress
+
+__all__ = ["Result", "denoise_files"]
+
+StrPath = str | os.PathLike[str]
+
+
+def denoise_files(
+    sources: StrPath | Iterable[StrPath],
+    target: StrPath | None = None,
+    *,
+    model: StrPath = "fast",
+    sigma: float | None = None,
+    strength: float = 1.0,
+    luma: float = 1.0,
+    chroma: float = 1.0,
+    overwrite: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Generator[Result, None, None]:
+    """Denoise files and folders, and yield a `Result` for each file, in order. Work starts on iteration.
+
+    `target` is a file, for one source file, or a folder, in which the sources' tree is kept. Without it,
+    `photo.jpg` gives `photo.denoised.jpg`. An output that exists is skipped, unless `overwrite` is set.
+    A bad file gives a failed result and the rest go on; bad options or a bad model raise.
+    `scheduler` is the address of a Dask scheduler whose workers see the same paths.
+    `progress` gets the finished share of the whole batch, from any thread.
+    """
+    check_sigma(sigma)
+    settings = Settings(os.fspath(model), sigma, Controls(strength, luma, chroma), overwrite, device, threads)
+    paths = [sources] if isinstance(sources, str | os.PathLike) else sources
+    entries = plan([Path(path) for path in paths], target, overwrite)
+    jobs = [entry for entry in entries if isinstance(entry, Job)]
+    if scheduler is None:
+        results = run_locally(jobs, settings, progress or _ignore)
+    else:
+        from degrain.batch.cluster import run_on_cluster
+
+        results = run_on_cluster(scheduler, jobs, settings, progress or _ignore)
+    try:
+        for entry in entries:
+            yield next(results) if isinstance(entry, Job) else entry
+    finally:
+        results.close()
+
+
+def _ignore(share: float) -> None:
+    pass

@@ -1,0 +1,70 @@
+"""What a batch hands to its workers, and what comes back."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from degrain.controls import Controls
+from degrain.errors import InputError
+from degrain.spec import Progress
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of a batch, as `denoise_files` describes them."""
+
+    model: str
+    sigma: float | None
+    controls: Controls
+    overwrite: bool
+    device: str
+    threads: int | None
+
+    def __post_init__(self) -> None:
+        if self.threads is not None and self.threads < 1:
+            raise InputError(f"threads must be 1 or more, not {self.threads}")
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    target: Path
+    size: int
+    """The source's bytes: its share of the progress."""
+    named: bool = False
+    """The user named the output, so its suffix decides the format. Otherwise the source's format is kept."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What became of one file."""
+
+    source: Path
+    target: Path | None
+    status: Literal["written", "skipped", "failed"]
+    """It is "skipped" if the output exists already."""
+    error: str | None = None
+    """For a failure: one line with the file's name and the cause."""
+    notes: tuple[str, ...] = ()
+    """Whatever had to be dropped or changed."""
+    noise: float | None = None
+    """The noise's RMS, in the image's own units; the mean, if there are several channels."""
+    seconds: float = 0.0
+
+
+class Tally:
+    """Adds up the progress of parts that run at the same time."""
+
+    def __init__(self, weights: Sequence[float], report: Progress) -> None:
+        self._weights, self._total, self._report = weights, sum(weights), report
+        self._shares = [0.0] * len(weights)
+        self._done = 0.0
+        self._lock = threading.Lock()
+
+    def update(self, part: int, share: float) -> None:
+        with self._lock:
+            self._done += (share - self._shares[part]) * self._weights[part]
+            self._shares[part] = share
+            self._report(min(round(self._done / self._total, 9), 1.0))

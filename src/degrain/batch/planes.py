@@ -1,0 +1,79 @@
+"""Denoising the planes of one file, each channel on one scale."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+
+from degrain.batch.jobs import Settings, Tally
+from degrain.denoiser import STACK_SAMPLES, Denoiser, Prepared
+from degrain.io.convert import check_fits
+from degrain.io.formats import Format
+from degrain.io.picture import ImageFile, Picture
+from degrain.pixels import Pixels, spread
+from degrain.spec import Progress
+
+SMALL_PLANE = 2**20
+"""Among many planes, one of up to so many pixels is not worth splitting between cores."""
+
+
+class Cleaner:
+    """Denoises the pictures of one file. `crowded` says that other planes keep the cores busy."""
+
+    def __init__(self, load: Callable[[], Denoiser], settings: Settings, crowded: bool) -> None:
+        self._load, self._settings, self._crowded = load, settings, crowded
+        self._levels: list[float] = []
+
+    @property
+    def noise(self) -> float:
+        """The RMS of the noise over the channels met so far."""
+        return math.hypot(*self._levels) / math.sqrt(len(self._levels) or 1)
+
+    def tasks(
+        self, file: ImageFile, form: Format, memory: int, progress: Progress
+    ) -> Iterator[Callable[[], Picture]]:
+        """Read the planes in order, and give for each a task that any thread may run."""
+        members: dict[Hashable, list[int]] = defaultdict(list)
+        for index, channel in enumerate(file.channels):
+            members[channel].append(index)
+        samples = min(max(memory // file.plane_bytes, 3), STACK_SAMPLES)
+        tally = Tally([1] * len(file.channels), progress)
+        prepared: dict[Hashable, list[Prepared]] = {}
+        for index, channel in enumerate(file.channels):
+            picture = file.read(index)
+            check_fits(picture, len(file.channels), form)
+            if channel not in prepared:
+                others = [members[channel][i] for i in spread(len(members[channel]), samples)[1:]]
+                prepared[channel] = self._prepare([picture, *map(file.read, others)])
+            parts = prepared.pop(channel) if index == members[channel][-1] else prepared[channel]
+            yield partial(self._clean, picture, parts, partial(tally.update, index))
+
+    def _prepare(self, samples: list[Picture]) -> list[Prepared]:
+        by_part = zip(*(picture.planes for picture in samples), strict=True)
+        parts = [self._load().prepare(planes, sigma=self._settings.sigma) for planes in by_part]
+        self._levels += [part.noise for part in parts]
+        return parts
+
+    def _clean(self, picture: Picture, parts: list[Prepared], progress: Progress) -> Picture:
+        tally, controls = Tally([1] * len(parts), progress), asdict(self._settings.controls)
+        threads = 1 if self._crowded and math.prod(picture.pixels.shape[:2]) <= SMALL_PLANE else None
+        planes = [
+            part.denoise(plane, **controls, threads=threads, progress=partial(tally.update, index))
+            for index, (part, plane) in enumerate(zip(parts, picture.planes, strict=True))
+        ]
+        return replace(picture, pixels=_valid(planes[0] if len(planes) == 1 else np.dstack(planes), picture))
+
+
+def _valid(clean: Pixels, picture: Picture) -> Pixels:
+    """Keep denoised values within what the file's depth and alpha allow."""
+    if picture.bits:
+        np.minimum(clean, picture.white, out=clean)
+    if picture.alpha is not None:
+        alpha = picture.alpha[..., None] if clean.ndim == 3 else picture.alpha
+        np.copyto(clean, picture.pixels, where=alpha == 0)
+        if picture.premultiplied and clean.dtype.kind != "f":
+            np.minimum(clean, np.maximum(alpha, picture.pixels), out=clean)
+    return clean
