@@ -32,7 +32,7 @@ def test_depth_size_and_halo(without):
     ("channels", "trainable", "fused"), [(1, 1_280_513, 1_182_785), (3, 1_282_819, 1_185_091)]
 )
 def test_fused_size(channels, trainable, fused):
-    network = build("hdcnn", channels, {}).eval()
+    network = stirred("hdcnn", channels)
     convolutions = network.graphs()["float"].convolutions
     # Layers 32 and 33 have neither BN nor a bias, so theirs are zeros that do not count.
     used = [tensor for kernel, bias, _ in convolutions for tensor in (kernel, bias) if tensor.any()]

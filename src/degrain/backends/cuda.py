@@ -41,7 +41,8 @@ class TorchBackend:
 
     @classmethod
     def load(cls, folder: Path, device: str, *, half: bool = True) -> "TorchBackend":
-        network = load_network(folder).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network = load_network(folder).to(device)
+        nn.utils.convert_conv2d_weight_memory_format(network, torch.channels_last)
         return cls(network, fused=True, half=half)
 
     def __call__(self, batch: Floats, profile: Floats | None = None) -> Floats:

@@ -1,7 +1,10 @@
 """The weights file: a network's trainable state, as safetensors. docs/model-format.md describes it."""
 
+import json
 import os
+import zlib
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -19,6 +22,30 @@ SCALE_SUFFIX = ".scale8"
 SMALLEST_HALF = 4096
 """Smaller tensors stay in float32. They cost little, and include the layers that touch the picture itself."""
 SMALLEST_INT8 = 65536
+
+
+def encode(state: State, weight_bits: int = 16) -> bytes:
+    """The weights file of a state dict."""
+    packed = pack(state, weight_bits)
+    return safetensors.torch.save(packed, {"crc32": _tensor_checksum(safetensors.torch.save(packed))})
+
+
+def decode(weights: bytes) -> State:
+    """The float32 state dict in a weights file."""
+    packed = safetensors.torch.load(weights)
+    if read_header(weights)[0].get("__metadata__", {}).get("crc32") != _tensor_checksum(weights):
+        raise safetensors.SafetensorError("its checksum is wrong")
+    return unpack(packed)
+
+
+def read_header(weights: bytes) -> tuple[dict[str, Any], int]:
+    """The file's table of tensors, and the position that its offsets count from."""
+    end = 8 + int.from_bytes(weights[:8], "little")
+    return json.loads(weights[8:end]), end
+
+
+def _tensor_checksum(weights: bytes) -> str:
+    return f"{zlib.crc32(weights[read_header(weights)[1] :]):08x}"
 
 
 def pack(state: State, weight_bits: int = 16) -> State:
@@ -70,7 +97,7 @@ def load_network(folder: str | os.PathLike[str]) -> Network:
     except InputError as error:
         raise ModelError(f"the model in {folder} is damaged or from a newer release: {error}") from error
     try:
-        network.load_state_dict(unpack(safetensors.torch.load(path.read_bytes())))
+        network.load_state_dict(decode(path.read_bytes()))
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from error
     except safetensors.SafetensorError as error:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -21,7 +20,7 @@ from degrain.card import CARD_FILE, Card, read_card, write_card
 from degrain.errors import FileError, ModelError
 from degrain.networks import build
 from degrain.networks.base import Network
-from degrain.networks.storage import load_network, pack
+from degrain.networks.storage import encode, load_network
 from degrain.noise import METER_PATCH, white_profile
 from degrain.spec import Floats
 from degrain.training.export_onnx import link_weights, trace
@@ -52,7 +51,7 @@ def write_model(
     """
     target = Path(folder).resolve()
     state = network.state_dict()
-    weights = safetensors.torch.save(pack(state, weight_bits))
+    weights = encode(state, weight_bits)
     with torch.random.fork_rng(devices=[]):
         exact = build(architecture, network.channels, arguments).eval()
     try:
@@ -87,7 +86,7 @@ def write_model(
 
 
 def count_macs(network: Network) -> int:
-    """Multiply-adds a pixel in the convolutions and matrix products of the inference form, without overlap."""
+    """Multiply-adds a pixel in the convolutions and matrix products at inference, without tile overlap."""
     inputs = _example(network, "float")
     # The counter does not see inside the fused attention kernels.
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:

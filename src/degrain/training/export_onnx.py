@@ -4,18 +4,16 @@ A graph starts with the casts and the fusion arithmetic, which the runtime folds
 """
 
 import io
-import json
 import warnings
 from collections.abc import Sequence
 
 import onnx
-import safetensors.torch
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from degrain.backends.cpu import CHECKSUM_KEY, checksum
-from degrain.networks.storage import SCALE_SUFFIX, unpack
+from degrain.networks.storage import SCALE_SUFFIX, decode, read_header
 
 OPSET = 17
 TYPES = {"F32": TensorProto.FLOAT, "F16": TensorProto.FLOAT16, "I8": TensorProto.INT8}
@@ -57,9 +55,8 @@ def trace(
 
 def link_weights(model: onnx.ModelProto, weights: bytes, file_name: str) -> None:
     """Replace each initializer that equals a stored tensor with a reference to that tensor's bytes."""
-    header_end = 8 + int.from_bytes(weights[:8], "little")
-    header = json.loads(weights[8:header_end])
-    stored = {_identity(tensor): name for name, tensor in unpack(safetensors.torch.load(weights)).items()}
+    header, header_end = read_header(weights)
+    stored = {_identity(tensor): name for name, tensor in decode(weights).items()}
 
     def reference(name: str, alias: str) -> TensorProto:
         entry = header[name]
