@@ -1,0 +1,152 @@
+"""The network of `fast` and `best`: a U-Net made for int8 on CPUs.
+
+The picture never passes through 8 bits. Float heads divide its local differences by the noise level, the int8
+trunk predicts the noise in those units, and the result is subtracted in float. Rounding errors are then the
+same small share of the noise at every level and bit depth.
+"""
+
+import copy
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from degrain.networks.base import Network
+from degrain.networks.int8 import Conv, Grid, Quantised
+from degrain.networks.meter import Meter, pad_edges, without_mean
+from degrain.noise import LEVEL_FLOOR, PROFILE_SIZE
+from degrain.spec import Geometry
+
+CODE_WIDTH = 64
+COARSE_FEATURES = 32
+
+
+class Head(nn.Module):
+    """Float features at half the scale of its input, with gains and biases set by the noise profile."""
+
+    def __init__(self, channels: int, features: int, gain: float) -> None:
+        super().__init__()
+        self.contrast = nn.Parameter(torch.randn(features - channels, channels, 4, 4) / (4 * channels**0.5))
+        self.brightness = nn.Parameter(torch.eye(channels)[..., None, None].repeat(1, 1, 4, 4) / 4)
+        self.steering = nn.Linear(CODE_WIDTH, 2 * features)
+        nn.init.zeros_(self.steering.weight)
+        self.gain, self.grid = gain, Grid()
+
+    def forward(self, image: Tensor, code: Tensor, level: Tensor) -> Tensor:
+        kernels = torch.cat([without_mean(self.contrast), self.brightness])
+        log_gain, bias = self.steering(code).chunk(2, 1)
+        units = [
+            (self.gain / level).expand(-1, len(self.contrast)),
+            torch.ones_like(bias[:, len(self.contrast) :]),
+        ]
+        gain = log_gain.exp() * torch.cat(units, 1)
+        if torch.onnx.is_in_onnx_export():
+            # One profile serves the batch, so it goes into the kernels: two fewer passes over the features.
+            return self.grid(F.conv2d(pad_edges(image), kernels * gain.view(-1, 1, 1, 1), bias.view(-1), 2))
+        features = F.conv2d(pad_edges(image), kernels, None, 2)
+        return self.grid(torch.addcmul(bias[..., None, None], features, gain[..., None, None]))
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = Conv(width, width, 3, relu=True)
+        self.second = Conv(width, width, 3, gain=0.1)
+        self.grid = Grid()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.grid(features + self.second(self.first(features)))
+
+
+def unfold_cells(cells: Tensor, channels: int) -> Tensor:
+    """Pixel-shuffle by 2 from NHWC to NCHW, in the order that copies whole runs of channels-last memory."""
+    batch, height, width, _ = cells.shape
+    rows = cells.reshape(batch * height, width, 2, 2 * channels).transpose(1, 2)
+    return rows.reshape(batch, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
+
+
+class Level(nn.Module):
+    """One scale of the U, which holds all coarser ones."""
+
+    def __init__(self, channels: int, widths: Sequence[int], depths: Sequence[int], index: int = 0) -> None:
+        super().__init__()
+        self.width = width = widths[index]
+        features = COARSE_FEATURES if index else width
+        self.head = Head(channels, features, gain=0.5)
+        self.stem = Conv(features, width, 1, gain=0.3) if index else Conv(features, width, 3)
+        self.down = Conv(widths[index - 1], width, 2, stride=2) if index else None
+        self.encoder = nn.Sequential(*(Block(width) for _ in range(depths[index])))
+        self.coarser = Level(channels, widths, depths, index + 1) if index + 1 < len(widths) else None
+        if self.coarser is not None:
+            self.up = Conv(self.coarser.width, 4 * width, 1, gain=0.1)
+            self.decoder = nn.Sequential(*(Block(width) for _ in range(depths[index])))
+        self.grid = Grid()
+
+    def forward(self, image: Tensor, code: Tensor, level: Tensor, finer: Tensor | None = None) -> Tensor:
+        with torch.autocast(image.device.type, enabled=False):
+            features = self.head(image, code, level)
+        features = self.stem(features)
+        if self.down is not None:
+            features = self.grid(features + self.down(finer))
+        features = self.encoder(features)
+        if self.coarser is None:
+            return features
+        cells = self.up(self.coarser(F.avg_pool2d(image, 2), code, level, features))
+        return self.decoder(self.grid(features + unfold_cells(cells.permute(0, 2, 3, 1), self.width)))
+
+
+class Fast(Network):
+    """`widths` and `depths` list the scales from 1/2 down. A depth counts blocks on each side of the U."""
+
+    takes_profile = True
+
+    def __init__(
+        self, channels: int, widths: Sequence[int] = (48, 96, 160), depths: Sequence[int] = (1, 1, 2)
+    ) -> None:
+        super().__init__()
+        self.channels = channels
+        self.geometry = _geometry(depths)
+        self.meter = Meter(channels)
+        self.code = nn.Sequential(
+            nn.Linear(PROFILE_SIZE, CODE_WIDTH), nn.SiLU(), nn.Linear(CODE_WIDTH, CODE_WIDTH), nn.Tanh()
+        )
+        self.trunk = Level(channels, widths, depths)
+        self.tail = nn.Linear(widths[0], 4 * channels, bias=False)
+        nn.init.normal_(self.tail.weight, std=0.01)
+
+    def forward(self, noisy: Tensor, profile: Tensor | None = None) -> Tensor:
+        assert profile is not None
+        with torch.autocast(noisy.device.type, enabled=False):
+            log_level = profile[:, :1].clamp(math.log(LEVEL_FLOOR), 0)
+            code, level = self.code(torch.cat([log_level + 4, profile[:, 1:]], 1)), log_level.exp()
+        features = self.trunk(noisy - 0.5, code, level)
+        noise = unfold_cells(self.tail(features.permute(0, 2, 3, 1)), self.channels)
+        return noisy - noise * level[..., None, None]
+
+    def blocks(self) -> list[nn.Module]:
+        return [self, self.meter]
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        convolutions = [module.weight for module in self.modules() if isinstance(module, Conv)]
+        inner = [*self.meter.cells[:3:2], *self.meter.summary[:3:2]]
+        return convolutions + [layer.weight for layer in inner]
+
+    def graphs(self) -> dict[str, nn.Module]:
+        rounded = copy.deepcopy(self)
+        for module in rounded.modules():
+            if isinstance(module, Quantised):
+                module.int8 = True
+        return {"float": self, "int8": rounded, "meter": self.meter}
+
+
+def _geometry(depths: Sequence[int]) -> Geometry:
+    alignment = 2 ** len(depths)
+    sides = [2] * (len(depths) - 1) + [1]
+    blocks = sum(
+        2 * depth * side * 2 ** (index + 1)
+        for index, (depth, side) in enumerate(zip(depths, sides, strict=True))
+    )
+    radius = 1 + 2 + blocks + alignment - 1  # head, stem, blocks, and a pixel's place in its coarsest cell
+    return Geometry(alignment=alignment, halo=math.ceil(radius / alignment) * alignment)

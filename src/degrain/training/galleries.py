@@ -1,0 +1,63 @@
+"""Loads the training files into one gallery for each role."""
+
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from degrain.errors import TrainingError
+from degrain.training.dataset import Source, read_source
+from degrain.training.draws import Draws
+from degrain.training.gallery import Gallery
+from degrain.training.imaging import with_channels
+from degrain.training.recipe import DataSettings
+from degrain.training.shapes import draw_shapes
+
+SHAPES_SIDE = 256
+SHAPES_ON_GPU, SHAPES_ON_CPU = 1024, 96
+
+
+def load_galleries(
+    sources: list[Source], settings: DataSettings, channels: int, generator: torch.Generator
+) -> dict[str, Gallery]:
+    """Clean pictures are RGB, which the noise synthesis starts from. Pairs have their halves side by side."""
+    pictures: dict[str, list[Tensor]] = defaultdict(list)
+    weights: dict[str, list[float]] = defaultdict(list)
+    loaded = 0
+    readers = ThreadPoolExecutor(4)
+    try:
+        for source, planes in zip(sources, readers.map(_read, sources), strict=True):
+            loaded += sum(halves[0][0].numel() for halves in planes)
+            if loaded > settings.megapixels * 1e6:
+                raise TrainingError(
+                    f"the data has over {settings.megapixels:g} megapixels: use fewer files, "
+                    "or raise data.megapixels if the memory allows"
+                )
+            for halves in planes:
+                weight = settings.weights.get(source.group, 1.0) * halves[0][0].numel()
+                for picture in _forms([h.to(generator.device) for h in halves], source, settings, channels):
+                    pictures[source.role].append(picture.half())
+                    weights[source.role].append(weight)
+    finally:
+        readers.shutdown(cancel_futures=True)
+
+    if settings.shapes and "clean" in pictures:
+        count = SHAPES_ON_GPU if generator.device.type == "cuda" else SHAPES_ON_CPU
+        weight = sum(weights["clean"]) * settings.shapes / max(1 - settings.shapes, 1e-6) / count
+        pictures["clean"] += draw_shapes(SHAPES_SIDE, Draws(count, generator))[:, 0].half().unbind()
+        weights["clean"] += [weight] * count
+    return {role: Gallery(pictures.pop(role), weights[role]) for role in list(pictures)}
+
+
+def _read(source: Source) -> list[list[Tensor]]:
+    return [[torch.from_numpy(half) for half in halves] for halves in read_source(source)]
+
+
+def _forms(halves: list[Tensor], source: Source, settings: DataSettings, channels: int) -> list[Tensor]:
+    if source.role != "clean":
+        return [torch.cat([with_channels(half[None, None], channels)[0, 0] for half in halves])]
+    picture = with_channels(halves[0][None, None], 3)[0]
+    sizes = [[max(round(side * scale), 1) for side in picture.shape[2:]] for scale in settings.scales]
+    return [F.interpolate(picture, size, mode="bicubic", antialias=True)[0].clamp(0, 1) for size in sizes]

@@ -1,0 +1,182 @@
+"""The one training loop."""
+
+import math
+import platform
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import nn
+from torch.utils.tensorboard import SummaryWriter
+
+from degrain.errors import TrainingError
+from degrain.noise import METER_PATCH
+from degrain.training.dataset import Source, find_sources, hold_out
+from degrain.training.examples import NEEDS, ExampleMaker
+from degrain.training.galleries import load_galleries
+from degrain.training.objective import Objective
+from degrain.training.optimiser import Optimiser, rate_factor
+from degrain.training.recipe import Recipe
+from degrain.training.run_folder import Checkpoint, Record, diverged, write_checkpoint
+from degrain.training.start import starting_point
+from degrain.training.stepper import ReplayedStepper, Stepper
+from degrain.training.team import Team, join_team
+from degrain.training.validation import Validation
+
+CHECKPOINT_SECONDS = 60.0
+STEPS_BETWEEN_LOOKS = {"cuda": 10, "cpu": 1}
+"""Reading the loss makes Python wait for a GPU."""
+
+
+@dataclass(frozen=True)
+class Report:
+    step: int
+    progress: float
+    seconds_left: float
+    loss: float
+    megapixels_a_second: float
+    validation: dict[str, float] | None = None
+    """PSNR by kind of example, whenever it was just measured."""
+
+
+def train(
+    recipe: Recipe,
+    data: str | Path,
+    out: str | Path,
+    *,
+    noisy: bool = False,
+    device: str = "auto",
+    compiled: bool = True,
+    report: Callable[[Report], None] = lambda report: None,
+) -> Record:
+    """Train in the run folder `out`, or carry on there.
+
+    `noisy` says that every picture is noisy. `compiled` applies to GPUs only, where it costs about a minute.
+    """
+    roles = {NEEDS.get(kind) for kind, share in recipe.noise.mix.items() if share}
+    sources = find_sources(Path(data), all_noisy=noisy, exclude=(Path(out),))
+    sources = [source for source in sources if source.role in roles] or sources
+    with join_team(device) as team:
+        return _Run(recipe, sources, Path(out), team, compiled, report).finish()
+
+
+class _Run:
+    def __init__(
+        self,
+        recipe: Recipe,
+        sources: list[Source],
+        folder: Path,
+        team: Team,
+        compiled: bool,
+        report: Callable[[Report], None],
+    ) -> None:
+        self.recipe, self.folder, self.team, self.report = recipe, folder, team, report
+        training, held_out = hold_out(sources, recipe.data.held_out)
+        checkpoint, device = starting_point(recipe, training, folder), team.device
+        self.record = checkpoint.record
+        self.network = checkpoint.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._check_patches()
+        objective = Objective(self.network, recipe.optimiser, device)
+        self.optimiser = Optimiser(self.network, recipe.optimiser, device)
+        if checkpoint.optimiser:
+            self.optimiser.load_state(checkpoint.optimiser)
+
+        def maker(sources: list[Source], seed: int) -> ExampleMaker:
+            generator = torch.Generator(device).manual_seed(seed)
+            galleries = load_galleries(sources, recipe.data, self.record.channels, generator)
+            return ExampleMaker(galleries, recipe, self.record.channels, generator, objective.infer)
+
+        # A resumed run and a later stage must not see the same examples again.
+        seed = hash((recipe.seed, team.rank, self.record.step, len(self.record.earlier_stages))) % 2**63
+        self.batches = maker(training, seed).batches()
+        self.validation = Validation(maker(held_out, 0), objective) if held_out and team.leads else dict
+
+        on_gpu = device.type == "cuda"
+        for block in self.network.blocks() if on_gpu and compiled else ():
+            block.compile(dynamic=False)
+        shared = nn.parallel.DistributedDataParallel(objective) if team.size > 1 else objective
+        self.step = (ReplayedStepper if on_gpu and team.size == 1 else Stepper)(shared, self.optimiser)
+        hardware = f"{torch.get_num_threads()} {platform.machine()} CPU threads"
+        self.record.hardware = f"{team.size} x {torch.cuda.get_device_name(device) if on_gpu else hardware}"
+
+    def finish(self) -> Record:
+        team, record, data = self.team, self.record, self.recipe.data
+        team.mean(0)  # all have read the folder before the leader writes to it
+        if self._progress() >= 1:
+            return record
+        self.log = self._open_log() if team.leads else None
+        self._save(math.nan)
+        began, saved = time.monotonic() - record.seconds, record.seconds
+        try:
+            while (progress := self._progress()) < 1:
+                steps = STEPS_BETWEEN_LOOKS[team.device.type]
+                losses = []
+                for _ in range(min(steps, (self.recipe.schedule.steps or 2**62) - record.step)):
+                    factor = rate_factor(self.recipe.schedule, record.step, progress)
+                    self.optimiser.rate.fill_(self.recipe.optimiser.rate * factor)
+                    losses.append(self.step(next(self.batches)))
+                    record.step += 1
+                    record.pixels += team.size * data.batch * data.patch**2
+                loss, record.seconds = team.mean(float(torch.stack(losses).mean()), time.monotonic() - began)
+                if not math.isfinite(loss):
+                    raise diverged(self.folder, record.step)
+                if self._progress() >= 1 or record.seconds - saved >= CHECKPOINT_SECONDS:
+                    self._save(loss)
+                    saved = record.seconds
+                else:
+                    self._tell(loss)
+        except KeyboardInterrupt:
+            self._write()
+            raise
+        finally:
+            if self.log is not None:
+                self.log.close()
+        return record
+
+    def _check_patches(self) -> None:
+        data, tile = self.recipe.data, self.network.geometry.tile
+        if tile and (data.patch != tile or data.batch < 2):
+            raise TrainingError(f"this network needs data.patch = {tile} and a data.batch of 2 or more")
+        if self.network.takes_profile and data.patch % METER_PATCH:
+            raise TrainingError(f"this network needs a data.patch that is a multiple of {METER_PATCH}")
+
+    def _open_log(self) -> SummaryWriter:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise TrainingError(f"cannot make {self.folder}: {error.strerror}") from error
+        self._write()  # first, since a folder without a checkpoint is not taken for a run's
+        return SummaryWriter(self.folder / "log", purge_step=self.record.step)
+
+    def _progress(self) -> float:
+        schedule, record = self.recipe.schedule, self.record
+        return max(
+            record.step / (schedule.steps or math.inf), record.seconds / 60 / (schedule.minutes or math.inf)
+        )
+
+    def _save(self, loss: float) -> None:
+        self.record.validation = self.validation()
+        if math.isfinite(loss):
+            self._write()
+        self._tell(loss, self.record.validation)
+
+    def _write(self) -> None:
+        if self.team.leads:
+            write_checkpoint(
+                self.folder, Checkpoint(self.record, self.network.state_dict(), self.optimiser.state())
+            )
+
+    def _tell(self, loss: float, validation: dict[str, float] | None = None) -> None:
+        if self.log is None:
+            return
+        record, progress = self.record, min(self._progress(), 1)
+        speed = record.pixels / 1e6 / (record.seconds or math.inf)
+        scalars = {f"validation/{kind}": score for kind, score in (validation or {}).items()}
+        if math.isfinite(loss):
+            scalars |= {"loss": loss, "rate": float(self.optimiser.rate), "megapixels a second": speed}
+        for name, value in scalars.items():
+            self.log.add_scalar(name, value, record.step)
+        left = record.seconds * (1 - progress) / progress if progress else math.inf
+        self.report(Report(record.step, progress, left, loss, speed, validation))

@@ -1,0 +1,68 @@
+"""What a step minimises, for every network."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from degrain.networks.base import Network
+from degrain.noise import METER_PATCH
+from degrain.training.examples import Examples
+from degrain.training.recipe import OptimiserSettings
+
+ERROR_FLOOR = (1 / 255) ** 2
+"""Keeps examples with next to no noise from taking over the log loss."""
+PROFILE_JITTER = 0.03
+"""A whole picture's profile differs a little from that of any part of it."""
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+class Objective(nn.Module):
+    def __init__(self, network: Network, settings: OptimiserSettings, device: torch.device) -> None:
+        super().__init__()
+        self.network, self.loss, self.device = network, settings.loss, device
+        self.bfloat16 = settings.precision == "auto" and has_bfloat16(device)
+
+    def forward(self, examples: Examples) -> Tensor:
+        denoised, measured = self.denoise(examples.noisy, examples.profile)
+        errors = (denoised - examples.clean).square().mean((1, 2, 3, 4))
+        if self.loss == "log-mse":  # every noise level then counts alike
+            loss = (errors + ERROR_FLOOR).log().mean()
+        else:
+            loss = errors.mean() * (denoised[0, 0].numel() / 2 if self.loss == "half-sum" else 1)
+        if measured is not None:
+            misses = F.smooth_l1_loss(measured, examples.profile, reduction="none", beta=0.05)
+            loss = loss + ((misses[:, :1] + misses[:, 1:-1].mean(1, keepdim=True)) * examples.sound).mean()
+        return loss
+
+    def denoise(self, noisy: Tensor, known: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
+        """A denoised stack, and what the meter found. Of the `known` profiles, only stated ones are used."""
+        batch = noisy.flatten(0, 1).contiguous(memory_format=torch.channels_last)
+        measured = profile = None
+        if self.network.takes_profile:
+            patches = batch.unfold(2, METER_PATCH, METER_PATCH).unfold(3, METER_PATCH, METER_PATCH)
+            patches = patches.permute(0, 2, 3, 4, 5, 1).flatten(0, 2).permute(0, 3, 1, 2)
+            measured = self.network.get_submodule("meter")(patches, len(noisy))
+            profile = measured.detach()
+            if self.training:
+                profile = profile + F.pad(PROFILE_JITTER * torch.randn_like(profile[:, 1:]), (0, 1))
+            if known is not None:
+                profile = torch.where(known[:, -1:] == 0, known, profile)
+            profile = profile[:, None].expand(-1, noisy.shape[1], -1).flatten(0, 1)
+        with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
+            return self.network(batch, profile).reshape(noisy.shape), measured
+
+    @torch.no_grad()
+    def infer(self, noisy: Tensor, known: Tensor | None = None) -> Tensor:
+        """`denoise` as at inference. Other shapes and modes are not worth compiling."""
+        training = self.training
+        try:
+            with torch.compiler.set_stance("force_eager"):
+                return self.eval().denoise(noisy, known)[0]
+        finally:
+            self.train(training)

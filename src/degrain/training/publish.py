@@ -1,0 +1,24 @@
+"""Turns a run folder into a model folder."""
+
+from pathlib import Path
+
+from degrain.card import Card
+from degrain.training.export import write_model
+from degrain.training.run_folder import read_checkpoint
+
+
+def export_run(run: str | Path, folder: str | Path, *, family: str = "", weight_bits: int = 16) -> Card:
+    """Export the run's latest checkpoint, finished or not."""
+    checkpoint = read_checkpoint(Path(run))
+    record = checkpoint.record
+    return write_model(
+        checkpoint.network(),
+        folder,
+        architecture=record.architecture,
+        arguments=record.arguments,
+        sigma_range=record.recipe["noise"]["sigma"],
+        stages=record.stages(),
+        family=family,
+        scores={f"validation {kind}": score for kind, score in record.validation.items()},
+        weight_bits=weight_bits,
+    )

@@ -1,0 +1,80 @@
+"""Where a run starts: its own checkpoint, another model's weights, or scratch."""
+
+import json
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from degrain import networks
+from degrain.catalog import choose_model, find_models
+from degrain.errors import TrainingError
+from degrain.networks.storage import adapt_channels, load_network
+from degrain.pixels import find_content
+from degrain.training.dataset import Source, read_source
+from degrain.training.recipe import Recipe, recipe_from_table
+from degrain.training.run_folder import CHECKPOINT, Checkpoint, Record, read_checkpoint
+
+
+def starting_point(recipe: Recipe, sources: list[Source], folder: Path) -> Checkpoint:
+    data = {
+        group: {"files": count, "credit": recipe.data.credits.get(group, "")}
+        for group, count in sorted(Counter(source.group for source in sources).items())
+    }
+    if (folder / CHECKPOINT).exists():
+        return _resumed(recipe, data, folder)
+    if folder.exists() and not (folder.is_dir() and not any(folder.glob("[!.]*"))):
+        raise TrainingError(f"{folder} exists and is not a run folder: choose a new or empty one")
+
+    settings = recipe.network
+    channels = settings.channels or _channels_of(sources)
+    architecture, arguments, stages, weights = settings.architecture, settings.arguments, [], None
+    if (Path(settings.start) / CHECKPOINT).is_file() and settings.start:
+        earlier = read_checkpoint(Path(settings.start))
+        architecture, arguments = earlier.record.architecture, earlier.record.arguments
+        stages, weights = earlier.record.stages(), earlier.weights
+    elif settings.start:
+        low, high = recipe.noise.sigma
+        model = choose_model(find_models(settings.start), channels, low if low == high else None)
+        architecture, arguments = model.card.architecture, model.card.arguments
+        stages, weights = model.card.stages, load_network(model.folder).state_dict()
+    if settings.architecture not in ("", architecture):
+        raise TrainingError(f"{settings.start} is a {architecture} network, not {settings.architecture}")
+
+    torch.manual_seed(recipe.seed)
+    network = networks.build(architecture, channels, arguments)
+    if weights is not None:
+        network.load_state_dict(adapt_channels(weights, network))
+    record = Record(_described(recipe), architecture, arguments, channels, data, stages)
+    return Checkpoint(record, network.state_dict(), {})
+
+
+def _resumed(recipe: Recipe, data: dict[str, Any], folder: Path) -> Checkpoint:
+    checkpoint, wanted = read_checkpoint(folder), _described(recipe)
+    found = _described(recipe_from_table(checkpoint.record.recipe))
+    # The budget may change: the schedule is fitted to it again.
+    changed = [key for key in ("seed", "network", "data", "noise", "optimiser") if found[key] != wanted[key]]
+    if changed or data != checkpoint.record.data:
+        what = f"other settings under '{changed[0]}'" if changed else "other data"
+        raise TrainingError(f"{folder} holds a run with {what}: repeat its command, or use a new folder")
+    checkpoint.record.recipe = wanted
+    return checkpoint
+
+
+def _described(recipe: Recipe) -> dict[str, Any]:
+    """The recipe as JSON would hold it. Cards get shared, so it names no folder of this machine."""
+    table: dict[str, Any] = json.loads(json.dumps(asdict(recipe)))
+    if recipe.network.start:
+        table["network"]["start"] = Path(recipe.network.start).resolve().name
+    return table
+
+
+def _channels_of(sources: list[Source]) -> int:
+    """3 if any of a few files has colour."""
+    for source in sources[:: len(sources) // 8 + 1]:
+        content = find_content(next(read_source(source))[0].transpose(1, 2, 0))
+        if content is not None and content[1].shape[2] == 3:
+            return 3
+    return 1
