@@ -55,16 +55,19 @@ def _outcome(future: distributed.Future, job: Job) -> Result:
         result: Result = future.result()
     except distributed.KilledWorker:
         return Result(job.source, None, "failed", f"{job.source}: every worker that took it died")
-    except (distributed.client.FutureCancelledError, OSError) as error:
-        raise DegrainError("the Dask scheduler was lost; run the same command again to carry on") from error
-    return replace(result, source=job.source, target=result.target and job.target)
+    except (distributed.client.FutureCancelledError, OSError) as cause:
+        raise DegrainError("the Dask scheduler was lost; run the same command again to carry on") from cause
+    error = result.error and result.error.replace(str(result.source), str(job.source))
+    return replace(result, source=job.source, target=result.target and job.target, error=error)
 
 
 def _run(job: Job, settings: Settings, batch: str, files: int) -> Result:
     """Runs on a Dask worker, which keeps to as many cores as it has threads."""
     with _lock:
         worker = _worker(distributed.get_worker().state.nthreads, settings, batch, files)
-    return worker.run(job, lambda share: None)
+    result = worker.run(job, lambda share: None)
+    # The plan found no output, so one that is there now is from a worker that died before it could say so.
+    return replace(result, status="written") if result.status == "skipped" else result
 
 
 @lru_cache(maxsize=2)

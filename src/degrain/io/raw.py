@@ -26,7 +26,9 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     size = checked_size(raw.sizes.raw_height, raw.sizes.raw_width, 16)  # LibRaw's own buffers count too.
 
     def read(index: int) -> Picture:
-        block, notes = _exif(data, raw)
+        block, lost_notes = _exif(data, raw)
+        lost = {"EXIF": not block, "maker notes": lost_notes, "XMP": data.find(b"<x:xmpmeta", 0, 2**20) > 0}
+        notes = [f"dropped the {name}" for name, applies in lost.items() if applies]
         # No automatic brightening: it would clip highlights, and differ from frame to frame.
         samples = raw.postprocess(use_camera_wb=True, no_auto_bright=True, output_bps=16, gamma=(2.4, 12.92))
         grey = samples.shape[2] == 1
@@ -41,16 +43,24 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return ImageFile(RAW, read, size)
 
 
-def _exif(data: bytes, raw: Any) -> tuple[bytes | None, tuple[str, ...]]:
-    """The EXIF of a RAW file that is built like a TIFF, or else of its preview."""
+def _exif(data: bytes, raw: Any) -> tuple[bytes | None, bool]:
+    """A RAW file's EXIF, and whether its maker notes are lost."""
     directory: exif.Directory = {}
     layout, lost_notes = exif.Layout.of(data), False
     if data.startswith((b"II", b"MM")):
         directory, lost_notes = exif.lift(BytesIO(data), layout.offset.unpack_from(data, 4)[0], layout)
-    if exif.EXIF in directory:
-        return exif.build(directory, layout.order), ("dropped the maker notes",) if lost_notes else ()
-    with suppress(rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
-        preview = raw.extract_thumb().data
-        if isinstance(preview, bytes) and (at := preview.find(exif.PREFIX, 0, 64)) > 0:
-            return preview[at + len(exif.PREFIX) : at - 2 + int.from_bytes(preview[at - 2 : at])], ()
-    return None, ("dropped the EXIF, which cannot be read from this kind of RAW file",)
+    elif data[4:12] == b"ftypcrx ":  # Canon's CR3 has each directory in a box of its own.
+        main, photo, gps = (_boxed(data, kind) for kind in (b"CMT1", b"CMT2", b"CMT4"))
+        inner = {code: tags for code, tags in ((exif.EXIF, photo), (exif.GPS, gps)) if tags}
+        directory, lost_notes = {code: main[code] for code in exif.DESCRIPTIVE & set(main)} | inner, True
+    if exif.EXIF not in directory:
+        with suppress(rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
+            preview = raw.extract_thumb().data
+            if isinstance(preview, bytes) and (at := preview.find(exif.PREFIX, 0, 64)) > 0:
+                return preview[at + len(exif.PREFIX) : at - 2 + int.from_bytes(preview[at - 2 : at])], False
+    return exif.build(directory, layout.order) if directory else None, lost_notes
+
+
+def _boxed(data: bytes, kind: bytes) -> exif.Directory:
+    at = data.find(kind + b"II*\0", 0, 2**20)
+    return exif.parse(data[at + 4 : at - 4 + int.from_bytes(data[at - 4 : at])])[0] if at >= 4 else {}

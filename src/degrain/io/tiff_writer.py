@@ -1,7 +1,5 @@
 """Writing TIFF, page by page."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,20 +20,29 @@ _RESOLUTION = (exif.X_RESOLUTION, exif.Y_RESOLUTION, exif.RESOLUTION_UNIT)
 _BYTE, _ASCII, _UNDEFINED = 1, 2, 7
 
 
-def write(
-    file: BinaryIO, pictures: Iterable[Picture], notes: list[str], *, size: int, names: tuple[Path, Path]
-) -> None:
-    """Write pictures of at most `size` bytes in all. `names` are the source's and the output's."""
-    with ExitStack() as resources:
-        for index, picture in enumerate(pictures):
-            page = picture.metadata.native or _native_for(picture)
-            if index == 0:
-                growth = 1 if page.options["compression"] == COMPRESSION.NONE else 1.5  # LZW's, on noise.
-                layout = exif.Layout(page.layout.order, page.layout.big or size * growth > CLASSIC_LIMIT)
-                writer = TiffWriter(file, bigtiff=layout.big, byteorder=layout.order, ome=False, shaped=False)
-                resources.enter_context(writer)
-            pointers = {} if index and page.contiguous else _append_exif(file, picture.metadata, layout)
-            _write_page(writer, picture, page, _extra_tags(page, pointers, layout, names, notes), notes)
+class PageWriter:
+    """Writes pictures of at most `size` bytes in all. `names` are the source's and the output's."""
+
+    def __init__(self, file: BinaryIO, first: Picture, size: int, names: tuple[Path, Path]) -> None:
+        page = first.metadata.native or _native_for(first)
+        growth = 1 if page.options["compression"] == COMPRESSION.NONE else 1.5  # LZW's, on noise.
+        self._layout = exif.Layout(page.layout.order, page.layout.big or size * growth > CLASSIC_LIMIT)
+        self._file, self._names, self._started = file, names, False
+        self._writer = TiffWriter(
+            file, bigtiff=self._layout.big, byteorder=self._layout.order, ome=False, shaped=False
+        )
+
+    def add(self, picture: Picture, notes: list[str]) -> None:
+        page = picture.metadata.native or _native_for(picture)
+        within_block = self._started and page.contiguous
+        pointers = {} if within_block else _append_exif(self._file, picture.metadata, self._layout)
+        _write_page(
+            self._writer, picture, page, _extra_tags(page, pointers, self._layout, self._names, notes), notes
+        )
+        self._started = True
+
+    def close(self) -> None:
+        self._writer.close()
 
 
 def _native_for(picture: Picture) -> Native:

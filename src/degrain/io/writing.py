@@ -1,9 +1,10 @@
 """Writing pictures in any format."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from degrain.errors import FileError
+from degrain.errors import DegrainError, FileError
 from degrain.io.atomic import atomic_file
 from degrain.io.convert import fitted
 from degrain.io.formats import TIFF, Format, format_named
@@ -26,22 +27,33 @@ def write_pictures(
     """
     form = form or format_named(target)
     notes: list[str] = []
-
-    def stored() -> Iterator[Picture]:
-        for picture in pictures:
-            notes.extend(picture.metadata.notes)
-            yield fitted(picture, form, notes)
-
-    try:
+    with _blaming(target, OSError):
         # As with a copy, a private input gives a private output.
-        with atomic_file(target, overwrite=overwrite, mode=source.stat().st_mode & 0o666 | 0o600) as file:
-            if form is TIFF:
-                from degrain.io import tiff_writer
+        mode = source.stat().st_mode & 0o666 | 0o600
+        with atomic_file(target, overwrite=overwrite, mode=mode) as file:
+            pages = None
+            for picture in pictures:
+                notes += [note for note in picture.metadata.notes if note not in notes]
+                with _blaming(target, Exception):  # Encoders meet odd data with every kind of exception.
+                    stored = fitted(picture, form, notes)
+                    if form is TIFF:
+                        from degrain.io.tiff_writer import PageWriter
 
-                tiff_writer.write(file, stored(), notes, size=size, names=(source, target))
-            else:
-                (picture,) = stored()
-                file.write(form.codec.encode(picture, notes))
-    except OSError as error:
-        raise FileError(f"{target}: cannot be written: {error.strerror or error}") from error
+                        pages = pages or PageWriter(file, stored, size, (source, target))
+                        pages.add(stored, notes)
+                    else:
+                        file.write(form.codec.encode(stored, notes))
+            if pages:
+                pages.close()
     return list(dict.fromkeys(notes))
+
+
+@contextmanager
+def _blaming(target: Path, caught: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (DegrainError, MemoryError):
+        raise
+    except caught as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise FileError(f"{target}: cannot be written: {cause}") from error

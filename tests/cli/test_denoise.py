@@ -1,0 +1,114 @@
+"""`degrain FILE_OR_FOLDER...`"""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from image_files import files_under, noisy, rms, save, scene, shown
+
+from degrain.cli import main
+
+COMMAND = [sys.executable, "-c", "import sys; from degrain.cli import main; sys.exit(main())"]
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_main_job(capsys):
+    save(Path("photo.jpg"), noisy(96, 128), quality=95)
+    assert main(["photo.jpg"]) == 0
+    assert capsys.readouterr().out.startswith("photo.jpg -> photo.denoised.jpg (noise ")
+    clean = 255 * scene(96, 128)
+    assert rms(shown("photo.denoised.jpg"), clean) < rms(shown("photo.jpg"), clean) / 2
+
+
+def test_an_output_is_replaced_only_on_request(capsys):
+    save(Path("a.png"))
+    Path("b.png").write_bytes(b"mine")
+    assert main(["a.png", "-o", "b.png"]) == 1
+    assert capsys.readouterr().err == "degrain: b.png exists; --overwrite replaces it\n"
+    assert Path("b.png").read_bytes() == b"mine"
+    assert main(["a.png", "-o", "b.png", "--overwrite", "--strength", "0"]) == 0
+    np.testing.assert_array_equal(shown("b.png"), noisy())
+
+
+def test_a_batch_counts_its_results_and_fails_if_a_file_did(capsys):
+    for name in "in/a.png", "in/b.png", "out/b.png":
+        save(Path(name))
+    Path("in/c.png").touch()
+    assert main(["in", "-o", "out"]) == 1
+    out, err = capsys.readouterr()
+    assert out.endswith("1 written, 1 skipped (the output exists; --overwrite replaces it), 1 failed\n")
+    assert err == "degrain: in/c.png: the file is empty\n"
+
+
+def test_json_is_one_line_a_file_and_nothing_else(capsys):
+    save(Path("in/a.png"))
+    Path("in/b.png").touch()
+    assert main(["in", "--json", "--sigma", "10"]) == 1
+    first, second = map(json.loads, capsys.readouterr().out.splitlines())
+    assert (first["target"], first["status"], first["noise"]) == ("in/a.denoised.png", "written", 10)
+    assert (second["status"], second["error"]) == ("failed", "in/b.png: the file is empty")
+
+
+def test_a_name_stays_text(capsys):
+    save(Path("[bold]\x1b[2J\n.png"))
+    assert main(["."]) == 0
+    assert capsys.readouterr().out.startswith(r"[bold]\x1b[2J\n.png -> ")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "name an image"),
+        (["b.png"], "No such file"),
+        (["a.png", "--sigma", "nan"], "sigma"),
+        (["a.png", "--sigma=-1"], "sigma"),
+        (["a.png", "--chroma", "2"], "chroma"),
+        (["a.png", "--model", "fastest"], "fastest"),
+        (["a.png", "--device", "tpu"], "tpu"),
+        (["a.png", "-o", "a.gif"], "must end in"),
+        (["a.png", "-o", "a.png/b.png"], "cannot be written"),
+    ],
+)
+def test_bad_input_gets_one_line(capsys, arguments, cause):
+    save(Path("a.png"))
+    assert main(arguments) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert files_under(Path()) == ["a.png"]
+
+
+def test_a_photo_loads_no_library_that_it_does_not_need():
+    save(Path("a.jpg"))
+    heavy = {"tifffile", "imagecodecs", "PIL", "torch", "rawpy", "distributed", "rich.progress"}
+    code = f"import sys; from degrain.cli import main; main(['a.jpg']); print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_long_work_shows_the_time_left_and_can_be_stopped_without_a_trace(stop):
+    plane = noisy(512, 512, 1)
+    tifffile.imwrite("a.tif", np.broadcast_to(plane, (400, 512, 512)))
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        [*COMMAND, "a.tif", "--threads", "1"], stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(theirs)
+        screen = b""
+        while b" left" not in screen:
+            screen += os.read(ours, 4096)
+        process.send_signal(stop)
+    os.close(ours)
+    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
+    # Where a file cannot be nameless, a kill leaves a hidden draft for the next run to clear.
+    assert [name for name in files_under(Path()) if stop == signal.SIGINT or name[0] != "."] == ["a.tif"]

@@ -1,0 +1,3 @@
+from image_files import blur
+
+__all__ = ["blur"]
