@@ -95,10 +95,15 @@ def test_fused_equals_unfused_for_a_tile_alone_and_in_a_batch(without):
 )
 def test_blocks_compile_whole_and_every_parameter_gets_a_gradient(architecture, arguments):
     graphs = []
+
+    def record(graph, inputs):
+        graphs.append(graph)
+        return graph
+
     torch.compiler.reset()
     network = build(architecture, 1, {"init": "paper", **arguments})
     for block in network.blocks():
-        block.compile(fullgraph=True, backend=lambda graph, inputs: graphs.append(graph) or graph)
+        block.compile(fullgraph=True, backend=record)
     network(torch.rand(2, 1, 48, 48)).square().mean().backward()
     assert 1 <= len(graphs) <= len({type(block) for block in network.blocks()})
     assert all(parameter.grad is not None for parameter in network.parameters())
