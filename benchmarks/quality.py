@@ -3,8 +3,8 @@
     python benchmarks/quality.py --data test --peers peers
 
 The data folder holds cbsd68, set12 and mcmaster9 (clean pictures) and cc15, polyu, sidd20 and fmd24 (noisy/
-and clean/ pairs). A `buildings` folder of clean pictures is used if it is there. The `text` rows use two scans
-that come with scikit-image.
+and clean/ pairs). A `buildings` folder of clean pictures is used if it is there. The `text` rows use two
+scans that come with scikit-image.
 """
 
 import sys

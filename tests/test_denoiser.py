@@ -135,6 +135,13 @@ def test_weights_of_either_kind_take_grey_and_colour(shape):
     assert {batch.shape[1] for batch, _ in colour_backend.calls} == {3}
 
 
+def test_rgb_with_equal_channels_runs_as_grey():
+    denoiser, backend = blur_denoiser(1)
+    grey = noisy((40, 40), np.uint8, 0, 255)
+    np.testing.assert_array_equal(denoiser(np.dstack([grey] * 3)), np.dstack([denoiser(grey)] * 3))
+    assert len(backend.calls) == 2
+
+
 def test_axes_can_be_in_any_order():
     denoiser, _ = blur_denoiser(3, threads=2)
     stack = np.stack([noisy((20, 24, 4), seed=seed) for seed in range(5)])

@@ -1,6 +1,7 @@
 """The map between a picture's values and the 0..1 that networks expect."""
 
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -91,14 +92,15 @@ def nominal_peak(dtype: np.dtype[Any]) -> int | None:
 def subtract(values: Pixels, removed: Pixels, out: Pixels) -> None:
     """Store values minus removed noise, rounded and saturated for integers. It overwrites `removed`."""
     with np.errstate(invalid="ignore", over="ignore"):
-        result = np.subtract(values, removed, out=removed if removed.shape == values.shape else None)
+        result = np.subtract(values, removed, out=removed)
     if out.dtype.kind != "f":
         limits = np.iinfo(out.dtype)
         np.clip(np.rint(result, out=result), limits.min, limits.max, out=result)
     elif result.dtype.itemsize > out.dtype.itemsize:
         largest = np.finfo(out.dtype).max
         np.clip(result, -largest, largest, out=result, where=np.isfinite(result))
-    for target, channel in zip(out, result, strict=True):  # one by one: far faster into HWC memory
+    # One channel at a time is far faster into HWC memory. A grey result fills all three.
+    for target, channel in zip(out, cycle(result)):
         target[...] = channel
 
 
