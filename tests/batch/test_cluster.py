@@ -29,12 +29,6 @@ def cluster(tmp_path_factory):
         yield running
 
 
-def loads():
-    from degrain.batch.cluster import _worker
-
-    return _worker.cache_info().misses
-
-
 def test_every_output_arrives_whole_though_a_worker_is_killed(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # The workers' own folder is another.
     names = [save(tmp_path / "in" / f"{n:02}.png", noisy(256, 256, seed=n)).name for n in range(40)]
@@ -52,7 +46,8 @@ def test_every_output_arrives_whole_though_a_worker_is_killed(cluster, tmp_path,
         results = list(denoise_files("in", "out", scheduler=cluster.scheduler_address, progress=kill_one))
         [(victim, written_by_then)] = killed
         (survivor,) = set(processes) - {victim}
-        assert client.run(loads, workers=[survivor]) == {survivor: 1}
+        loads = client.run(lambda: cluster_module._worker.cache_info().misses, workers=[survivor])
+        assert loads == {survivor: 1}
     assert written_by_then < len(names)
     assert [result.status for result in results] == ["written"] * 40 + ["failed"]
     assert results[-1].error.startswith("in/bad.png: not a JPEG")

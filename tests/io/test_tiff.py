@@ -102,13 +102,17 @@ def test_pages_of_different_kinds_are_all_kept_and_a_pyramid_is_named(tmp_path, 
         writer.write(pages[0], subifds=1)
         writer.write(pages[0][::2, ::2], subfiletype=1)
         writer.write(
-            pages[1], extratags=[(33550, 12, 3, (30.0, 30.0, 0.0))], compression="zlib", predictor=True
+            pages[1],
+            extratags=[(33550, 12, 3, (30.0, 30.0, 0.0)), (286, 5, 1, (7, 2))],
+            compression="zlib",
+            predictor=True,
         )
         writer.write(pages[2], photometric="rgb", planarconfig="separate")
     result = convert(tmp_path / "a.tif", strength=0)
     assert result.notes == ("dropped the pyramid of smaller copies",)
     with tifffile.TiffFile(result.target) as tiff:
         assert tiff.pages[1].tags[33550].value == (30, 30, 0)
+        assert tiff.pages[1].tags[286].value == (7, 2)
         for page, pixels in zip(tiff.pages, pages, strict=True):
             np.testing.assert_array_equal(page.asarray(), pixels, strict=True)
 

@@ -13,7 +13,7 @@ from degrain.io.formats import AVIF
 from degrain.io.picture import ImageFile, Metadata, Picture
 
 QUALITY = 90
-_HDR_PROPERTIES = (b"clli", b"mdcv")
+_CARRIED = (b"clli", b"mdcv", b"pasp")
 
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
@@ -52,7 +52,7 @@ def _picture(data: bytes, decode: Callable[[Metadata], Picture]) -> Picture:
         dpi=exif.dpi(block),
         cicp=description.cicp,
         lossless=description.lossless,
-        native=[box for box in description.properties if box[0] in _HDR_PROPERTIES],
+        native=[box for box in description.properties if box[0] in _CARRIED],
         notes=description.dropped + (("dropped every picture but the main one",) if several else ()),
     )
     samples, bits = decode(metadata).samples, fields["bits-per-sample"]

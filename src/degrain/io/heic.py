@@ -18,7 +18,13 @@ except ImportError as error:
     raise MissingExtraError("HEIC", "heic") from error
 
 QUALITY = 80
-_CARRIED = ("metadata", "pixel_aspect_ratio", "content_light_level", "mastering_display_colour_volume")
+_CARRIED = (
+    "metadata",
+    "tiling",
+    "pixel_aspect_ratio",
+    "content_light_level",
+    "mastering_display_colour_volume",
+)
 
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:

@@ -36,6 +36,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
             RAW,
             icc=None if grey else vips.srgb_profile(),
             exif=exif.upright(block),  # LibRaw has turned the picture.
+            dpi=exif.dpi(block),
             notes=("developed to 16-bit sRGB with the camera's white balance", *notes),
         )
         return Picture.from_samples(samples, "grey" if grey else "rgb", metadata)

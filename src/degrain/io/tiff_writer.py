@@ -17,6 +17,7 @@ _PREDICTED = (*_DEFLATE, COMPRESSION.LZW, COMPRESSION.ZSTD, COMPRESSION.LZMA)
 _PHOTOMETRICS = {"grey": "minisblack", "channels": "minisblack", "rgb": "rgb", "cmyk": "separated"}
 _POINTER_NAMES = {exif.EXIF: "ExifTag", exif.GPS: "GPSTag"}
 _RESOLUTION = (exif.X_RESOLUTION, exif.Y_RESOLUTION, exif.RESOLUTION_UNIT)
+_FRACTIONS = {5: "u4", 10: "i4"}
 _BYTE, _ASCII, _UNDEFINED = 1, 2, 7
 
 
@@ -106,9 +107,13 @@ def _extra_tags(
             notes.append("dropped the link to the OME companion file, which names the noisy files")
         else:
             tags.append(("ImageDescription", _ASCII, 0, renamed))
-    return tags + [
-        (code, tag.type, tag.length, tag.data) for code, tag in page.tags if code not in _RESOLUTION
-    ]
+    for code, tag in page.tags:
+        value: Any = tag.data
+        if tag.type in _FRACTIONS:  # Given as bytes, tifffile would count each as two.
+            value = np.frombuffer(value, layout.order + _FRACTIONS[tag.type]).tolist()
+        if code not in _RESOLUTION and tag.length:
+            tags.append((code, tag.type, tag.length, value))
+    return tags
 
 
 def _write_page(
