@@ -1,0 +1,176 @@
+"""What the server shows: the saved result, the right way up, in the right colours and range."""
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from PIL import Image, ImageOps
+from previewing import ask, noisy_photo, shown, worst_difference, write_photo
+
+from degrain.preview.display import shrunk
+from degrain.preview.removal import gaps
+
+CONTROLS = {"strength": 0.9, "luma": 0.35, "chroma": 1}
+
+
+def saved(addresses, folder, **query):
+    return folder / ask(addresses, "save", "POST", **query)["target"]
+
+
+def on_screen(addresses, values, **query):
+    low, high = ask(addresses, "measure", **query)["range"]
+    grey = np.clip(np.nan_to_num((values.astype(float) - low) / (high - low)), 0, 1) * 255
+    return np.dstack([grey.round()] * 3)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_region_is_that_of_the_saved_file_the_right_way_up(start, tmp_path, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    source = write_photo(tmp_path / "photo.png", 90, 131, exif=exif)
+    addresses = start(source)
+    region, crop = {"top": 7, "left": 41, "height": 50, "width": 33}, (41, 7, 74, 57)
+
+    before, after = (shown(addresses, layer, **region, **CONTROLS) for layer in ("before", "after"))
+
+    result = saved(addresses, tmp_path, **CONTROLS)
+    assert np.array_equal(before, ImageOps.exif_transpose(Image.open(source)).crop(crop))
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(result)).crop(crop))
+    assert worst_difference(after, expected) <= 1
+    assert (after != expected).mean() < 0.001  # Ties may round the other way.
+    assert (after != before).mean() > 0.2
+
+
+def test_controls_layers_and_zoom_do_not_run_the_network_again(start, tmp_path, network_pixels):
+    addresses = start(write_photo(tmp_path / "photo.png"))
+    shown(addresses, "after")
+    calls = len(network_pixels)
+
+    assert np.array_equal(shown(addresses, "after", strength=0), shown(addresses, "before"))
+    assert set(np.unique(shown(addresses, "noise", strength=0))) <= {127, 128}
+    assert np.ptp(shown(addresses, "noise", chroma=0), axis=2).max() <= 1
+    assert shown(addresses, "after", step=4).shape == (24, 32, 3)
+    assert len(network_pixels) == calls > 0
+
+
+def test_only_the_region_that_is_asked_for_is_denoised(start, tmp_path, network_pixels):
+    addresses = start(write_photo(tmp_path / "photo.jpg", 1500, 2000))
+    shown(addresses, "after", top=700, left=900, height=60, width=60)
+    assert 0 < sum(network_pixels) < 1500 * 2000 / 10
+
+
+def test_the_noise_layer_is_what_was_taken_away(start, tmp_path):
+    addresses = start(write_photo(tmp_path / "photo.png"))
+    before, after, noise = (shown(addresses, layer, **CONTROLS) for layer in ("before", "after", "noise"))
+    gain = ask(addresses, "measure")["gain"]
+    expected = np.clip(127.5 + gain * (before.astype(float) - after), 0, 255)
+    unclipped = (after > 0) & (after < 255)
+    assert worst_difference(noise[unclipped], expected[unclipped]) <= gain / 2 + 0.51
+
+
+def test_the_noise_found_is_in_the_units_of_the_file(start, tmp_path):
+    tifffile.imwrite(tmp_path / "deep.tif", noisy_photo(128, 128) * np.uint16(257))
+    assert ask(start(tmp_path / "deep.tif"), "measure")["noise"] == pytest.approx(15 * 257, rel=0.3)
+    assert ask(start(tmp_path / "deep.tif", sigma=900), "measure")["noise"] == 900
+
+
+@pytest.mark.parametrize(
+    ("dtype", "offset", "gain", "needs_stretch"),
+    [
+        ("uint8", 0, 0.1, False),
+        ("uint16", 0, 257, False),
+        ("uint16", 100, 16, True),
+        ("int16", -3000, 10, True),
+        ("int32", 2**30, 1, True),
+        ("float32", 0, 1 / 255, False),
+        ("float32", -5e4, 1e3, True),
+        ("float64", 1, 1e-10, True),
+    ],
+)
+def test_any_values_get_a_sensible_range(start, tmp_path, dtype, offset, gain, needs_stretch):
+    values = (noisy_photo()[..., 1] * float(gain) + offset).astype(dtype)
+    if values.dtype.kind == "f":
+        values[5, 5:7] = np.nan, np.inf
+    tifffile.imwrite(tmp_path / "data.tif", values)
+    addresses = start(tmp_path / "data.tif")
+
+    assert ask(addresses, "describe")["needsStretch"] is needs_stretch
+    view = {"stretch": int(needs_stretch)}
+    before = shown(addresses, "before", **view)
+    assert worst_difference(before, on_screen(addresses, values, **view)) <= 1
+    assert before.std() > (4 if dtype == "uint8" else 40)
+    result = tifffile.imread(saved(addresses, tmp_path))
+    assert worst_difference(shown(addresses, "after", **view), on_screen(addresses, result, **view)) <= 1
+
+
+@pytest.mark.parametrize("layout", ["imagej", "bands"])
+def test_each_plane_of_a_stack_is_that_of_the_saved_one(start, tmp_path, layout):
+    planes = np.stack([noisy_photo(40, 48, seed)[..., 0] * (1 + seed % 5) ** 0.5 for seed in range(12)])
+    stack = np.stack([planes * 2 + 100, planes[:, ::-1] * 11], axis=1).astype(np.uint16)
+    if layout == "imagej":
+        tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
+        axes, place = {"channel": 2, "plane": 12, "band": 1}, {"channel": 1, "plane": 7}
+    else:
+        tifffile.imwrite(tmp_path / "stack.tif", stack, photometric="minisblack", planarconfig="separate")
+        axes, place = {"channel": 1, "plane": 12, "band": 2}, {"band": 1, "plane": 7}
+    addresses = start(tmp_path / "stack.tif")
+    view = {**place, "stretch": 1}
+
+    assert ask(addresses, "describe")["axes"] == axes
+    assert ask(addresses, "measure", **view) == ask(addresses, "measure", **view | {"plane": 0})
+    result = tifffile.imread(saved(addresses, tmp_path))
+    for layer, values in (("before", stack), ("after", result)):
+        expected = on_screen(addresses, values[7, 1], **view)
+        assert worst_difference(shown(addresses, layer, **view), expected) <= 1
+
+
+def test_deep_linear_colours_keep_their_shadows(start, tmp_path):
+    ramp = np.arange(64, dtype=np.uint16)[None, :, None].repeat(8, 0).repeat(3, 2) * 3
+    primaries = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
+    linear = imagecodecs.cms_profile("rgb", whitepoint=(0.3127, 0.329), primaries=primaries, gamma=1.0)
+    tifffile.imwrite(tmp_path / "linear.tif", ramp, photometric="rgb", iccprofile=linear)
+    assert (
+        worst_difference(shown(start(tmp_path / "linear.tif"), "before"), ramp / 65535 * 12.92 * 255) <= 1.5
+    )
+
+
+def test_cmyk_alpha_and_white_zero_look_as_they_should(start, tmp_path):
+    Image.new("CMYK", (20, 20), (255, 0, 0, 0)).save(tmp_path / "0.tif")
+    rgba = np.dstack([noisy_photo(), noisy_photo(seed=1)[..., 0]])
+    Image.fromarray(rgba).save(tmp_path / "1.png")
+    tifffile.imwrite(tmp_path / "2.tif", rgba[..., 0], photometric="miniswhite")
+    addresses = start(tmp_path)
+
+    red, green, blue = shown(addresses, "after", file=0)[0, 0]
+    assert red < 60 < 140 < green < blue
+    assert shown(addresses, "noise", file=0).shape == (20, 20, 3)
+    assert np.array_equal(shown(addresses, "before", file=1), rgba)
+    assert np.array_equal(shown(addresses, "after", file=1)[..., 3], rgba[..., 3])
+    assert np.array_equal(shown(addresses, "before", file=2)[..., 0], 255 - rgba[..., 0])
+
+
+def test_a_file_that_changes_is_read_again(start, tmp_path):
+    addresses = start(write_photo(tmp_path / "photo.png"))
+    assert ask(addresses, "describe")["width"] == 128
+    write_photo(tmp_path / "photo.png", 1, 1)
+    assert shown(addresses, "after").shape == (1, 1, 3)
+    (tmp_path / "photo.png").unlink()
+    assert "photo.png: No such file" in ask(addresses, "describe")["error"]
+
+
+@given(arrays(bool, array_shapes(min_dims=2, max_dims=2)))
+def test_gaps_cover_each_unknown_cell_once(known):
+    covered = np.zeros(known.shape, int)
+    for gap in gaps(known):
+        covered[gap.slices] += 1
+    assert np.array_equal(covered, ~known)
+
+
+@given(arrays(np.uint16, array_shapes(min_dims=2, max_dims=3, max_side=9)), st.integers(1, 11))
+def test_shrinking_gives_the_mean_of_each_square(values, step):
+    rows, columns = (range(0, side, step) for side in values.shape[:2])
+    expected = [[values[y : y + step, x : x + step].mean(axis=(0, 1)) for x in columns] for y in rows]
+    np.testing.assert_allclose(shrunk(values, step), expected, rtol=1e-5)
