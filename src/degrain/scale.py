@@ -10,8 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from degrain.pixels import Pixels, spread, thinned
 from degrain.spec import Floats
 
-MIN_CONTRAST = 0.125
+MIN_CONTRAST = 1 / 3
 """A picture that spans less of its dtype's nominal range than this is stretched."""
+MIN_CONTRAST_OF_BYTES = 1 / 8
+"""The same for 8-bit pictures, in whatever dtype. A dim one is usually a photo of something dark."""
 NOMINAL_SLACK = 0.15
 """How far the local brightness of a 0..1 picture may stray outside that range."""
 MARGIN = 0.5
@@ -111,7 +113,7 @@ def find_scale(planes: list[Pixels]) -> Scale:
     if peak == 255:
         samples = np.sort(np.concatenate([thinned(plane).ravel() for plane in planes]), kind="stable")
         tail = len(samples) // 200
-        if samples[-1 - tail] - samples[tail] >= MIN_CONTRAST * peak:
+        if samples[-1 - tail] - samples[tail] >= MIN_CONTRAST_OF_BYTES * peak:
             return Scale(0, peak)
 
     blocks = _live_blocks(planes)
@@ -127,7 +129,7 @@ def find_scale(planes: list[Pixels]) -> Scale:
         low, high = (least, most) if most > least else (blocks.min(), blocks.max())
     top = min(most, low + HIGHLIGHT_ROOM * (high - low))
 
-    if peak is not None and top - low >= MIN_CONTRAST * peak:
+    if peak is not None and top - low >= _least_contrast(a, peak) * peak:
         darkest, brightest = _quantiles(middles.mean(axis=(1, 2)), 0.02, 0.98)
         if dtype.kind == "u":
             return Scale(0, peak, None, float(noise))
@@ -140,6 +142,11 @@ def find_scale(planes: list[Pixels]) -> Scale:
     span = max(top - low, MIN_SPAN_IN_SIGMAS * noise) or abs(low) or 1
     room = MARGIN * span + 5 * noise
     return Scale(low, span, (low - room, low + span + room), float(noise))
+
+
+def _least_contrast(samples: Pixels, peak: int) -> float:
+    levels = samples[:, 0, 0].clip(-peak, 2 * peak) * (255 / peak)
+    return MIN_CONTRAST_OF_BYTES if np.abs(levels - levels.round()).max() < 1e-3 else MIN_CONTRAST
 
 
 def _live_blocks(planes: list[Pixels]) -> Pixels:
