@@ -13,9 +13,9 @@ from torch.utils.tensorboard import SummaryWriter
 
 from degrain.errors import TrainingError
 from degrain.noise import METER_PATCH
-from degrain.training.dataset import Source, find_sources, hold_out
-from degrain.training.examples import NEEDS, ExampleMaker
-from degrain.training.galleries import load_galleries
+from degrain.training.data.examples import NEEDS, ExampleMaker
+from degrain.training.data.loading import load_galleries
+from degrain.training.data.sources import Source, find_sources, hold_out
 from degrain.training.objective import Objective
 from degrain.training.optimiser import Optimiser, rate_factor
 from degrain.training.recipe import Recipe

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from degrain.networks.base import Network
 from degrain.noise import METER_PATCH
-from degrain.training.examples import Examples
+from degrain.training.data.examples import Examples
 from degrain.training.recipe import OptimiserSettings
 
 ERROR_FLOOR = (1 / 255) ** 2

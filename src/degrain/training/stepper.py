@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from degrain.training.examples import Examples
+from degrain.training.data.examples import Examples
 from degrain.training.optimiser import Optimiser
 
 STEPS_BEFORE_RECORDING = 3

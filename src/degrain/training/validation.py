@@ -2,7 +2,7 @@
 
 import torch
 
-from degrain.training.examples import ExampleMaker
+from degrain.training.data.examples import ExampleMaker
 from degrain.training.objective import Objective
 
 PIXELS_A_KIND = {"cuda": 4_000_000, "cpu": 200_000}

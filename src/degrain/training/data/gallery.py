@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from degrain.training.draws import Draws
+from degrain.training.synthesis.draws import Draws
 
 
 class Gallery:

@@ -1,11 +1,11 @@
-"""Drawn training pictures: overlapping discs, bars and gratings, for the sharp edges of buildings and text."""
+"""Drawn training pictures: discs, bars and gratings, for the sharp edges of buildings and text."""
 
 import math
 
 import torch
 from torch import Tensor
 
-from degrain.training.draws import Draws
+from degrain.training.synthesis.draws import Draws
 
 LAYERS = 40
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from degrain.training.draws import Draws
-from degrain.training.imaging import blur, enlarge, luma
+from degrain.training.synthesis.draws import Draws
+from degrain.training.synthesis.imaging import blur, enlarge, luma
 
 
 def recolour(scene: Tensor, share: float, draws: Draws) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from degrain.noise import LEVEL_FLOOR, PROFILE_SIZE
-from degrain.training.imaging import pool
+from degrain.training.synthesis.imaging import pool
 
 
 def true_profiles(noise: Tensor) -> Tensor:

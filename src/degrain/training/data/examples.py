@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 
 from degrain.errors import TrainingError
-from degrain.training import scenes, synthesis
-from degrain.training.draws import Draws
-from degrain.training.gallery import Gallery
-from degrain.training.imaging import with_channels
-from degrain.training.neighbours import neighbour_pair
-from degrain.training.profiles import stated_profiles, true_profiles
+from degrain.training.data.gallery import Gallery
+from degrain.training.data.neighbours import neighbour_pair
+from degrain.training.data.profiles import stated_profiles, true_profiles
 from degrain.training.recipe import Recipe
+from degrain.training.synthesis import kinds, scenes
+from degrain.training.synthesis.draws import Draws
+from degrain.training.synthesis.imaging import with_channels
 
-NEEDS = {"white": "clean", **dict.fromkeys(synthesis.KINDS, "clean"), "pairs": "pairs", "noisy": "noisy"}
+NEEDS = {"white": "clean", **dict.fromkeys(kinds.KINDS, "clean"), "pairs": "pairs", "noisy": "noisy"}
 """The gallery that each kind of example is made from."""
 STATED_SHARE = 0.7
 """How often a network that takes a profile is told the sigma of white noise."""
@@ -85,14 +85,14 @@ class ExampleMaker:
         if kind == "white":
             patches = scenes.soften(patches, data.soften, draws) if data.soften else patches
             clean = with_channels(patches, self.channels)
-            noisy, sigma = synthesis.white(clean, self.recipe.noise, draws)
+            noisy, sigma = kinds.white(clean, self.recipe.noise, draws)
             stated = stated_profiles(sigma)
         elif kind == "pairs":
-            noisy, clean = synthesis.varied_pair(*patches.chunk(2, 2), data.vary_pairs, draws)
+            noisy, clean = kinds.varied_pair(*patches.chunk(2, 2), data.vary_pairs, draws)
         elif kind == "noisy":
             noisy, clean = neighbour_pair(patches, self.denoise(patches), draws)
         else:
-            noisy, clean = synthesis.KINDS[kind](patches, self.channels, draws)
+            noisy, clean = kinds.KINDS[kind](patches, self.channels, draws)
 
         profile = true_profiles(noisy - clean)
         if stated is not None:

@@ -74,7 +74,7 @@ def hold_out(sources: list[Source], most: int) -> tuple[list[Source], list[Sourc
 
 
 def read_source(source: Source) -> Iterator[tuple[Floats, ...]]:
-    """Each plane as CHW, followed by its clean half if it has one. The values are scaled as `denoise` would."""
+    """Each plane as CHW, then its clean half if it has one, scaled as `denoise` would scale it."""
     partners = [] if source.target is None else [list(map(as_plane, read_planes(source.target)))]
     planes = list(map(as_plane, read_planes(source.path)))
     for partner in partners:

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from degrain.training import camera, scenes
-from degrain.training.draws import Draws
-from degrain.training.imaging import blur, enlarge, jpeg, rms, to_8_bits, with_channels
 from degrain.training.recipe import NoiseSettings
+from degrain.training.synthesis import camera, scenes
+from degrain.training.synthesis.draws import Draws
+from degrain.training.synthesis.imaging import blur, enlarge, jpeg, rms, to_8_bits, with_channels
 
 Pair = tuple[Tensor, Tensor]
 

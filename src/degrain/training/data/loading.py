@@ -8,12 +8,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from degrain.errors import TrainingError
-from degrain.training.dataset import Source, read_source
-from degrain.training.draws import Draws
-from degrain.training.gallery import Gallery
-from degrain.training.imaging import with_channels
+from degrain.training.data.gallery import Gallery
+from degrain.training.data.sources import Source, read_source
 from degrain.training.recipe import DataSettings
-from degrain.training.shapes import draw_shapes
+from degrain.training.synthesis.draws import Draws
+from degrain.training.synthesis.imaging import with_channels
+from degrain.training.synthesis.shapes import draw_shapes
 
 SHAPES_SIDE = 256
 SHAPES_ON_GPU, SHAPES_ON_CPU = 1024, 96

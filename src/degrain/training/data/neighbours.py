@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from degrain.training.draws import Draws
+from degrain.training.synthesis.draws import Draws
 
 
 def neighbour_pair(noisy: Tensor, denoised: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:

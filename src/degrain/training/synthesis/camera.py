@@ -7,8 +7,8 @@ remove noise and not to undo the camera's rendering.
 import torch
 from torch import Tensor
 
-from degrain.training.draws import Draws
-from degrain.training.imaging import blur, luma, rms
+from degrain.training.synthesis.draws import Draws
+from degrain.training.synthesis.imaging import blur, luma, rms
 
 GAMMA = 2.2
 

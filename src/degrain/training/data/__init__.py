@@ -1,0 +1,1 @@
+"""From a folder of images to batches of examples on the training device."""

@@ -1,0 +1,1 @@
+"""Random scenes and noise, made on the training device."""

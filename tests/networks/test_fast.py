@@ -1,0 +1,48 @@
+import pytest
+import torch
+
+from degrain.networks.fast import Fast
+from degrain.networks.int8 import Conv, Grid
+from degrain.noise import white_profile
+
+PROFILE = torch.from_numpy(white_profile(0.1))[None]
+
+
+@pytest.mark.parametrize("depths", [(1, 1), (1, 1, 2), (2, 3, 3)])
+def test_the_halo_covers_the_receptive_field_with_little_to_spare(depths):
+    torch.manual_seed(0)
+    network = Fast(1, [8] * len(depths), depths).double().eval()
+    halo, cell = network.geometry.halo, network.geometry.alignment
+    side = 2 * halo + 3 * cell
+    image = torch.rand(1, 1, side, side, dtype=torch.double).mul(0.1).add(0.45).requires_grad_()
+    first = halo + cell
+    network(image, PROFILE.double())[..., first : first + cell, first : first + cell].sum().backward()
+    rows = image.grad[0, 0].abs().sum(1).nonzero()
+    assert halo - 2 * cell < max(first - rows.min(), rows.max() - (first + cell - 1)) <= halo
+
+
+def test_training_sees_the_arithmetic_of_int8():
+    torch.manual_seed(0)
+    network, image = Fast(3, [16, 16], [1, 1]), torch.rand(1, 3, 32, 32)
+    rounded = network.graphs()["int8"](image, PROFILE)
+    assert (network(image, PROFILE) - rounded).std() < 0.01 * (image - rounded).std()
+
+
+def test_weights_fit_in_seven_bits_so_that_no_cpu_saturates():
+    layer = Conv(8, 4, 3).eval()
+    steps = layer._rounded_weight() / layer.weight.abs().amax((1, 2, 3), keepdim=True) * 63
+    torch.testing.assert_close(steps, steps.round())
+    assert 2 * 255 * steps.abs().max() < 2**15
+
+
+def test_a_grid_passes_gradients_inside_its_range_only():
+    values = torch.tensor([-1.0, 0.51, 9.0], requires_grad=True)
+    rounded = Grid(signed=False)(values)
+    rounded.sum().backward()
+    assert rounded.tolist() == [0, 0.5, 255 / 32] and values.grad.tolist() == [0, 1, 0]
+
+
+def test_the_meter_reads_each_picture_from_its_own_patches_in_any_order():
+    torch.manual_seed(0)
+    meter, patches = Fast(3).meter, torch.rand(6, 3, 64, 64) * torch.rand(6, 1, 1, 1)
+    torch.testing.assert_close(meter(patches, 2)[1:], meter(patches[3:].flip(0)))

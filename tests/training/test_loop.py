@@ -1,0 +1,133 @@
+import math
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from training_data import crops, tiny_recipe, with_noise
+
+import degrain
+from degrain.errors import TrainingError
+from degrain.metrics import psnr
+from degrain.training.loop import train
+from degrain.training.publish import export_run
+from degrain.training.recipe import list_recipes, load_recipe
+from degrain.training.run_folder import CHECKPOINT, read_checkpoint
+
+
+@pytest.mark.parametrize("name", list_recipes())
+def test_every_recipe_takes_steps(name, data, tmp_path):
+    changes = {"data.batch": 2, "data.views": 1, "schedule.steps": 2, "schedule.minutes": None}
+    network = load_recipe(name).network
+    if network.architecture == "dtnet":
+        changes["network.arguments.layers"] = 1
+    else:
+        changes["data.patch"] = 16 if network.architecture == "hdcnn" else 64
+    reports, weights = [], []
+
+    def keep(report):
+        reports.append(report)
+        weights.append(read_checkpoint(tmp_path).weights)
+
+    train(load_recipe(name, changes), data, tmp_path, report=keep)
+    assert [report.step for report in reports] == [0, 1, 2]
+    assert math.isfinite(reports[-1].loss)
+    assert any(not torch.equal(weights[0][key], weights[-1][key]) for key in weights[0] if "weight" in key)
+
+
+def test_a_run_learns_logs_and_exports_a_model_that_denoises(data, tmp_path):
+    recipe = tiny_recipe(80, optimiser__rate=4e-3, noise__sigma=[20, 20], noise__mix={"white": 100})
+    record = train(recipe, data / "photos", tmp_path / "run")
+    card = export_run(tmp_path / "run", tmp_path / "model")
+
+    clean = crops()[1]
+    (noisy,) = with_noise([clean])
+    assert psnr(clean, degrain.denoise(noisy, model=tmp_path / "model", sigma=20)) > psnr(clean, noisy) + 3
+    assert card.stages[-1]["compute"]["steps"] == 80
+    assert card.stages[-1]["data"]["photos"]["files"] == 5
+    assert str(tmp_path) not in (tmp_path / "model" / "card.json").read_text()
+    log = EventAccumulator(str(tmp_path / "run" / "log")).Reload()
+    assert log.Scalars("validation/white")[-1].value == pytest.approx(record.validation["white"])
+
+
+def test_an_interrupted_run_resumes_with_its_weights_and_moments(data, tmp_path):
+    def interrupt(report):
+        if report.step == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(tiny_recipe(5), data, tmp_path, report=interrupt)
+    assert read_checkpoint(tmp_path).record.step == 3
+
+    reports = []
+    train(tiny_recipe(5), data, tmp_path, report=reports.append)
+    assert [report.step for report in reports] == [3, 4, 5]
+    assert read_checkpoint(tmp_path).optimiser["adam.0.step"] == 5
+    finished = (tmp_path / CHECKPOINT).read_bytes()
+    train(tiny_recipe(5), data, tmp_path)
+    assert (tmp_path / CHECKPOINT).read_bytes() == finished
+
+
+def test_a_budget_in_minutes_ends_the_run(data, tmp_path):
+    record = train(tiny_recipe(None, schedule__minutes=0.005), data, tmp_path)
+    assert record.step > 0 and record.seconds >= 0.3
+
+
+def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(data, tmp_path):
+    with pytest.raises(TrainingError, match="stopped being finite"):
+        train(tiny_recipe(20, optimiser__rate=1e30), data, tmp_path)
+    assert all(value.isfinite().all() for value in read_checkpoint(tmp_path).weights.values())
+
+
+def test_a_stage_starts_from_another_runs_weights_and_lists_it(data, tmp_path):
+    train(tiny_recipe(2), data, tmp_path / "first")
+    second = tiny_recipe(1, network__start=str(tmp_path / "first"), optimiser__rate=0)
+    assert len(train(second, data, tmp_path / "second").stages()) == 2
+    before, after = (read_checkpoint(tmp_path / name).weights for name in ("first", "second"))
+    assert all(torch.equal(before[name], after[name]) for name in before)
+
+
+def test_a_folder_that_holds_something_else_is_left_alone(data, tmp_path):
+    train(tiny_recipe(1), data, tmp_path / "run")
+    with pytest.raises(TrainingError, match="other settings under 'optimiser'"):
+        train(tiny_recipe(1, optimiser__rate=0.5), data, tmp_path / "run")
+    with pytest.raises(TrainingError, match="other data"):
+        train(tiny_recipe(1), data / "photos", tmp_path / "run")
+    with pytest.raises(TrainingError, match="not a run folder"):
+        train(tiny_recipe(1), data, tmp_path)
+    (tmp_path / "run" / CHECKPOINT).write_bytes(b"half")
+    with pytest.raises(TrainingError, match="damaged"):
+        train(tiny_recipe(1), data, tmp_path / "run")
+
+
+def test_two_processes_train_one_model_through_torchrun(data, tmp_path):
+    (tmp_path / "tiny.toml").write_text(
+        "extends = 'fast'\n[network]\narguments = { widths = [16, 16], depths = [1, 1] }\n"
+        "[data]\npatch = 64\nbatch = 2\nviews = 1\nshapes = 0\n"
+    )
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    loopback = ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = [
+        "-m",
+        "degrain",
+        "train",
+        "tiny.toml",
+        "--data",
+        data,
+        "--out",
+        "run",
+        "--steps=3",
+        "--device=cpu",
+    ]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+    subprocess.run(
+        [sys.executable, *launcher, *loopback, *command], cwd=tmp_path, env=environment, check=True
+    )
+
+    record = read_checkpoint(tmp_path / "run").record
+    assert (record.step, record.pixels) == (3, 3 * 2 * 2 * 64**2)
+    assert record.hardware.startswith("2 x ")
+    assert np.isfinite(degrain.denoise(crops()[0] / 255, model=tmp_path / "run" / "model")).all()
