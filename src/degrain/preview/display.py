@@ -49,7 +49,7 @@ def stored_box(picture: Picture, upright: Box) -> Box:
     shape = picture.pixels.shape[:2]
     rows, columns = (
         picture.turned(np.broadcast_to(index, shape))[upright.slices].flat[[0, -1]]
-        for index in np.indices(shape, sparse=True)
+        for index in (np.arange(shape[0])[:, None], np.arange(shape[1]))
     )
     return Box(*map(int, (rows.min(), columns.min(), np.ptp(rows) + 1, np.ptp(columns) + 1)))
 

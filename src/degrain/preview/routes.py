@@ -73,6 +73,10 @@ class Asked:
             raise InputError(f"{name} must be a number") from None
 
 
+Answer = Callable[[Asked], bytes | dict[str, Any]]
+"""Gives a PNG or JSON. Its name is its route."""
+
+
 def contents(asked: Asked) -> dict[str, Any]:
     session = asked.session
     models = [Path(model).name for model in session.models]
@@ -120,7 +124,7 @@ def progress(asked: Asked) -> dict[str, Any]:
 
 
 def build_app(session: Session, token: str) -> Starlette:
-    def route(answer: Callable[[Asked], bytes | dict[str, Any]], method: str = "GET") -> Route:
+    def route(answer: Answer, method: str = "GET") -> Route:
         def endpoint(request: Request) -> Response:
             try:
                 body = answer(Asked(session, request))
@@ -132,8 +136,8 @@ def build_app(session: Session, token: str) -> Starlette:
 
         return Route(f"/api/{answer.__name__}", endpoint, methods=[method])
 
-    reading = map(route, (contents, describe, measure, before, after, noise, command, progress))
-    routes = [*reading, route(save, "POST"), Mount("/", StaticFiles(directory=PAGE, html=True))]
+    reading: list[Answer] = [contents, describe, measure, before, after, noise, command, progress]
+    routes = [*map(route, reading), route(save, "POST"), Mount("/", StaticFiles(directory=PAGE, html=True))]
     return Starlette(routes=[Mount(f"/{token}", routes=routes)])
 
 

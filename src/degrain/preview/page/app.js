@@ -74,7 +74,8 @@ async function openFile(file) {
   document.title = `${name} – degrain`;
   element("facts").textContent = element("range").value = "";
   element("noise").value = "–";
-  element("save").disabled = true;
+  element("problem").hidden = true;
+  element("save").disabled = false;
   for (const name of AXES) setLength(name, 1);
   for (const layer of Object.values(layers)) layer.clear();
   opened = measured = null;
@@ -83,9 +84,9 @@ async function openFile(file) {
   } finally {
     stage.open(opened);
     showMode();
+    element("save").disabled = !opened;
   }
   element("stretch").checked = opened.needsStretch;
-  element("save").disabled = false;
 }
 
 async function openPlane(place) {

@@ -6,6 +6,9 @@ const contains = (outer, inner) =>
   outer.left <= inner.left && outer.top <= inner.top &&
   outer.left + outer.width >= inner.left + inner.width && outer.top + outer.height >= inner.top + inner.height;
 
+const overlaps = (a, b) =>
+  a.left < b.left + b.width && b.left < a.left + a.width && a.top < b.top + b.height && b.top < a.top + a.height;
+
 /** Cut an area into pieces of about `size` pixels on the grid of its step, the middle ones first. */
 function pieces(area, size) {
   const cut = (length, count) => Math.ceil(length / count / area.step) * area.step;
@@ -58,14 +61,12 @@ export class Layer {
       if (this.patches.some((patch) => patch.key === key && contains(patch, piece))) continue;
       const response = await request(this.route, { ...query, ...piece });
       const bitmap = await createImageBitmap(await response.blob());
-      this.#keep((patch) => !contains(piece, patch));
+      this.#keep((patch) => overlaps(patch, area) && !contains(piece, patch));
       this.patches.push({ ...piece, key, bitmap });
-      yield (index + 1) / wanted.length;
+      if (index + 1 < wanted.length) yield (index + 1) / wanted.length;
     }
     this.#keep((patch) => patch.key === key && overlaps(patch, area));
     this.#complete = { key, area };
+    yield 1;
   }
 }
-
-const overlaps = (a, b) =>
-  a.left < b.left + b.width && b.left < a.left + a.width && a.top < b.top + b.height && b.top < a.top + a.height;
