@@ -139,7 +139,9 @@ class Denoiser:
         if count < 2 * self.threads:
             return False
         engine = self.engine(plane.shape[2], None)
-        return not engine.on_gpu and plane.shape[0] * plane.shape[1] <= engine.tile_pixels(self.threads)
+        return not engine.on_gpu and plane.shape[0] * plane.shape[1] <= engine.tile_pixels(
+            plane.shape, self.threads
+        )
 
     __call__ = denoise
 

@@ -11,8 +11,10 @@ from degrain.spec import Backend, Floats
 from degrain.tiling import TiledRun
 
 TILE_PIXELS = 1_800_000
-TILE_MEMORY = 560e6
+TILE_MEMORY = 700e6
 """Bytes for the tiles of all workers together."""
+HUGE_PIXELS, HUGE_TILE_MEMORY = 50e6, 480e6
+"""Less beside a picture of this size, which needs the room itself."""
 TILE_MACS = 3.3e11
 """A few seconds of one core, so that progress moves and Ctrl-C is answered."""
 GPU_TILE_MEMORY = 2e9
@@ -40,16 +42,17 @@ class Engine:
     def run(self, tiled: TiledRun) -> None:
         geometry = self.card.geometry
         if geometry.tile is None:
-            tiled.exact(geometry, self.tile_pixels(tiled.workers))
+            tiled.exact(geometry, self.tile_pixels(tiled.shape, tiled.workers))
         else:
             tiled.blended(geometry.tile, self.overlap, GPU_BATCH if self.on_gpu else BATCH)
 
-    def tile_pixels(self, workers: int) -> int:
+    def tile_pixels(self, shape: tuple[int, ...], workers: int) -> int:
         macs = max(self.card.macs_per_pixel, 1)
-        bytes_per_pixel = max(0.65 * math.sqrt(macs), 100)  # a network's width goes with the root of its work
+        bytes_per_pixel = max(0.8 * math.sqrt(macs), 100)  # a network's width goes with the root of its work
         if self.on_gpu:
             return int(GPU_TILE_MEMORY / bytes_per_pixel)
-        return int(min(TILE_PIXELS, TILE_MEMORY / workers / bytes_per_pixel, TILE_MACS / macs))
+        memory = TILE_MEMORY if shape[0] * shape[1] < HUGE_PIXELS else HUGE_TILE_MEMORY
+        return int(min(TILE_PIXELS, memory / workers / bytes_per_pixel, TILE_MACS / macs))
 
     def denoise(self, batch: Floats, profile: Floats | None) -> Floats:
         """Run the network on a grey or colour batch, whichever its weights are for."""
