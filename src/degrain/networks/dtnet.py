@@ -103,16 +103,20 @@ class MDEB(nn.Module):
         expand, reduce = fold(self.expand, self.expand_norm), fold(self.reduce, self.reduce_norm)
         scale, shift = affine_of(self.filter_norm)
 
+        def filter_one(x: Tensor) -> Tensor:
+            """One tile has one kernel, so this is an ordinary depthwise convolution."""
+            maps = x.transpose(1, 2).reshape(1, INNER, GRID, GRID)
+            kernel = (self.filter.kernels(F.adaptive_avg_pool2d(maps, 1).flatten(1))[0] * scale).t()
+            maps = F.conv2d(maps, kernel.reshape(INNER, 1, 3, 3), shift, padding=1, groups=INNER)
+            return maps.reshape(1, INNER, TOKENS).transpose(1, 2)
+
+        def filter_many(x: Tensor) -> Tensor:
+            kernels = (self.filter.kernels(x.mean(1)) * scale).to(x.dtype)
+            return filter_each(x.view(-1, GRID, GRID, INNER), kernels).view_as(x).add_(shift)
+
         def enhance(tokens: Tensor) -> Tensor:
             x = F.gelu(F.linear(tokens, *expand))
-            kernels = (self.filter.kernels(x.mean(1)) * scale).to(x.dtype)
-            if len(x) == 1:  # One tile has one kernel, so this is an ordinary depthwise convolution.
-                maps = x.transpose(1, 2).reshape(1, INNER, GRID, GRID)
-                maps = F.conv2d(maps, kernels[0].t().reshape(INNER, 1, 3, 3), shift, padding=1, groups=INNER)
-                x = maps.reshape(1, INNER, TOKENS).transpose(1, 2)
-            else:
-                x = filter_each(x.view(-1, GRID, GRID, INNER), kernels).view_as(x).add_(shift)
-            return F.linear(F.gelu(x), *reduce)
+            return F.linear(F.gelu(filter_one(x) if len(x) == 1 else filter_many(x)), *reduce)
 
         return enhance
 
