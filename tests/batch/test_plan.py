@@ -74,6 +74,13 @@ def test_no_input_is_replaced_unless_it_is_named_as_the_output():
     assert sources[0].read_bytes() != before[0]
 
 
+def test_nor_is_the_file_that_a_linked_input_stands_for():
+    make("originals/a.jpg")
+    Path("picks").mkdir()
+    Path("picks/a.jpg").symlink_to("../originals/a.jpg")
+    assert outputs("picks", "originals", overwrite=True) == ["originals/a-2.jpg"]
+
+
 @pytest.mark.parametrize("target", [None, "in", "in/clean"])
 def test_earlier_outputs_are_not_inputs(target):
     make("in/a.jpg", "in/b.ome.tif")

@@ -57,6 +57,10 @@ def _outcome(future: distributed.Future, job: Job) -> Result:
         return Result(job.source, None, "failed", f"{job.source}: every worker that took it died")
     except (distributed.client.FutureCancelledError, OSError) as cause:
         raise DegrainError("the Dask scheduler was lost; run the same command again to carry on") from cause
+    except DegrainError:
+        raise
+    except Exception as cause:  # Such as a worker or scheduler without degrain.
+        raise DegrainError(f"the cluster failed with {type(cause).__name__}: {cause}") from cause
     error = result.error and result.error.replace(str(result.source), str(job.source))
     return replace(result, source=job.source, target=result.target and job.target, error=error)
 

@@ -23,7 +23,7 @@ def plan(sources: list[Path], target: str | os.PathLike[str] | None, overwrite: 
     failures: list[Result] = []
     files = _inputs(sources, folder, failures)
     places = _places(files, sources, folder)
-    taken = {_identity(path) for path in files}
+    taken = {_identity(name) for path in files for name in (path, Path(os.path.realpath(path)))}
     outputs = {}
     # RAW files choose last, so that a.tif is never displaced by a.nef.
     for path in sorted(files, key=lambda path: path.suffix.lower() in RAW.suffixes):

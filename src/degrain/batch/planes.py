@@ -42,14 +42,18 @@ class Cleaner:
         samples = min(max(memory // file.plane_bytes, 3), STACK_SAMPLES)
         tally = Tally([1] * len(file.channels), progress)
         prepared: dict[Hashable, list[Prepared]] = {}
-        for index, channel in enumerate(file.channels):
-            picture = file.read(index)
+
+        def task(index: int) -> Callable[[], Picture]:
+            """It alone holds the input, whose memory is then free by the time that the encoder needs some."""
+            picture, channel = file.read(index), file.channels[index]
             check_fits(picture, len(file.channels), form)
             if channel not in prepared:
                 others = [members[channel][i] for i in spread(len(members[channel]), samples)[1:]]
                 prepared[channel] = self._prepare([picture, *map(file.read, others)])
             parts = prepared.pop(channel) if index == members[channel][-1] else prepared[channel]
-            yield partial(self._clean, picture, parts, partial(tally.update, index))
+            return partial(self._clean, picture, parts, partial(tally.update, index))
+
+        return map(task, range(len(file.channels)))
 
     def _prepare(self, samples: list[Picture]) -> list[Prepared]:
         by_part = zip(*(picture.planes for picture in samples), strict=True)

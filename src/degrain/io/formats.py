@@ -51,7 +51,22 @@ WRITABLE = {suffix: form for form in (JPEG, PNG, WEBP, AVIF, HEIC, TIFF) for suf
 READABLE = frozenset(WRITABLE) | frozenset(RAW.suffixes)
 UNREADABLE = frozenset(
     (
-        *(".bmp", ".czi", ".dcm", ".exr", ".fits", ".gif", ".hdr", ".jp2", ".jxl", ".lif", ".nd2"),
+        *(
+            ".bmp",
+            ".czi",
+            ".dcm",
+            ".exr",
+            ".fits",
+            ".gif",
+            ".hdr",
+            ".jp2",
+            ".jxl",
+            ".lif",
+            ".lsm",
+            ".nd2",
+            ".ndpi",
+            ".svs",
+        ),
         *(".pbm", ".pgm", ".pnm", ".ppm", ".psd", ".tga"),
     )
 )

@@ -17,7 +17,7 @@ try:
 except ImportError as error:
     raise MissingExtraError("HEIC", "heic") from error
 
-QUALITY = 80
+QUALITY = 75
 _CARRIED = (
     "metadata",
     "tiling",
@@ -68,11 +68,14 @@ def encode(picture: Picture, notes: list[str]) -> bytes:
         notes.append("grey became RGB")
     height, width, count = samples.shape
     mode = ("L", "LA", "RGB", "RGBA")[count - 1] + (f";{picture.depth}" if picture.depth > 8 else "")
-    options: dict[str, Any] = {"quality": QUALITY, "enc_params": {"preset": "veryfast"}}
+    options: dict[str, Any] = {"quality": QUALITY, "enc_params": {"preset": "ultrafast"}}
     if metadata.lossless or picture.alpha is not None:  # Alpha is only exact if everything is.
         options |= {"quality": -1} | ({"chroma": 444, "matrix_coefficients": 0} if count > 2 else {})
-    if metadata.cicp:
-        options |= {"color_primaries": metadata.cicp[0], "transfer_characteristics": metadata.cicp[1]}
+    primaries, transfer = metadata.cicp or (
+        2,
+        2,
+    )  # "Unspecified": the default, sRGB, could overrule a profile.
+    options |= {"color_primaries": primaries, "transfer_characteristics": transfer}
     encoded = BytesIO()
     pillow_heif.from_bytes(mode, (width, height), samples.tobytes()).save(
         encoded,

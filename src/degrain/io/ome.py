@@ -6,10 +6,11 @@ from pathlib import Path
 
 from degrain.io.formats import marked, split_name
 
+_QUOTED = r"""("[^"]*"|'[^']*')"""
 _REFERENCE = re.compile(
-    r"""(<(?:\w+:)?(?:UUID|BinaryOnly)\b[^>]*?\b(?:FileName|MetadataFile)=)("[^"]*"|'[^']*')"""
+    rf"(<(?:\w+:)?(?:UUID|BinaryOnly)\b[^>]*?\b(?:FileName|MetadataFile)\s*=\s*){_QUOTED}"
 )
-_OWN_UUID = re.compile(r"""<(?:\w+:)?OME\b[^>]*?\bUUID=["']([^"']+)""")
+_ROOT = re.compile(rf"<(?:\w+:)?OME\b(?:[^>]*?\bUUID\s*=\s*{_QUOTED})?")
 
 
 def renamed(description: bytes, source: Path, target: Path) -> bytes | None:
@@ -17,22 +18,21 @@ def renamed(description: bytes, source: Path, target: Path) -> bytes | None:
 
     The other files of a set are given the names that denoising their folder gives them.
     """
-    if not description.rstrip().endswith(b"OME>"):
-        return description
     xml = description.decode(errors="surrogateescape")
-    if re.search(r"""MetadataFile=["'][^"']*\.ome["']""", xml):
+    if not (root := _ROOT.search(xml)):
+        return description
+    references = [(_name(found), xml[found.end() : found.end() + 200]) for found in _REFERENCE.finditer(xml)]
+    names = {name for name, _ in references}
+    if any(name.lower().endswith(".ome") for name in names):
         return None
-    names = {html.unescape(found[2][1:-1]) for found in _REFERENCE.finditer(xml)}
     own = {source.name}
-    if uuid := _OWN_UUID.search(xml):  # The file may have been renamed since it was written.
-        own |= {
-            html.unescape(name) for name in re.findall(rf'FileName="([^"]*)"\s*>\s*{re.escape(uuid[1])}', xml)
-        }
+    if root[1]:  # The file may have been renamed since it was written, but its UUID stays.
+        own |= {name for name, after in references if root[1][1:-1] in after.partition("</")[0]}
     elif len(names) == 1 and "BinaryOnly" not in xml:
         own |= names
 
     def rename(found: re.Match[str]) -> str:
-        name = html.unescape(found[2][1:-1])
+        name = _name(found)
         if name in own:
             name = target.name
         elif target.name != source.name:
@@ -40,3 +40,7 @@ def renamed(description: bytes, source: Path, target: Path) -> bytes | None:
         return f'{found[1]}"{html.escape(name)}"'
 
     return _REFERENCE.sub(rename, xml).encode(errors="surrogateescape")
+
+
+def _name(reference: re.Match[str]) -> str:
+    return html.unescape(reference[2][1:-1])

@@ -61,5 +61,8 @@ def _blaming(path: Path, format_name: str) -> Iterator[None]:
     except FileError as error:
         raise FileError(f"{path}: {error}") from error
     except Exception as error:  # Decoders meet bad data with every kind of exception.
-        cause = getattr(error, "strerror", None) or f"the {format_name} data is damaged or cut short"
+        cause = (
+            getattr(error, "strerror", None)
+            or f"the {format_name} data is damaged, cut short or of a rare kind"
+        )
         raise FileError(f"{path}: {cause}") from error

@@ -61,9 +61,18 @@ class Native:
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
     handle = resources.enter_context(path.open("rb"))
     # A file of a set is read alone, and Micro-Manager's as the OME-TIFF that it also is.
-    tiff = resources.enter_context(TiffFile(handle, _multifile=False, is_mmstack=False, is_ndtiff=False))
+    # "Uniform" would judge every page by a few.
+    flags: dict[str, Any] = {
+        "_multifile": False,
+        "is_mmstack": False,
+        "is_ndtiff": False,
+        "is_uniform": False,
+    }
+    tiff = resources.enter_context(TiffFile(handle, **flags))
     if tiff.pages.first.is_dng:
         return RAW.codec.open_file(path, resources)
+    if tiff.is_lsm or tiff.is_ndpi or tiff.is_svs:
+        raise FileError("LSM, NDPI and SVS files are not supported; export it as OME-TIFF")
     _plane_bytes(tiff.pages.first)
     stack = _Stack(tiff, handle)
     return ImageFile(TIFF, stack.read, stack.plane_bytes, stack.channels)
@@ -80,6 +89,8 @@ class _Stack:
         if handle.read(self.layout.offset.size) != bytes(self.layout.offset.size):
             raise cut_short()  # tifffile would go on with the pages that it has found.
 
+        if len(tiff.series) > 1 and any(series.is_truncated for series in tiff.series):
+            raise FileError("it holds several stacks, not all with a page for each plane")
         first = tiff.series[0]
         self.data_at = first.dataoffset if first.is_truncated else None
         """Where the planes start, if only the first has a page, as in ImageJ's files over 4 GB."""
@@ -92,6 +103,8 @@ class _Stack:
         self.channels: list[Hashable] = list(range(count))
         self.separate: set[int] = set()
         """The pages whose samples are channels or slices, whatever their tags say."""
+        self.kinds: dict[int, tuple[Any, ...]] = {}
+        """What each page of a series must be like."""
         self.plane_bytes = 0
         for number, series in enumerate(tiff.series):
             self._place(number, series)
@@ -107,12 +120,15 @@ class _Stack:
         for position, index in enumerate(indices):
             if isinstance(index, int):
                 self.channels[index] = (number, position // max(step, 1) % count)
+                self.kinds[index] = _kind(series.keyframe)
                 if "S" not in series.axes:
                     self.separate.add(index)
 
     def read(self, index: int) -> Picture:
         page = self.tiff.pages[index if self.data_at is None else 0].aspage()
         _plane_bytes(page)
+        if self.kinds.get(index, _kind(page)) != _kind(page):
+            raise FileError(f"page {index + 1} is not of the kind that the stack's description says")
         if self.data_at is None:
             if (
                 max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
@@ -140,6 +156,7 @@ class _Stack:
         lost = {_UNMOVABLE[tag.code] for tag in page.tags if tag.code in _UNMOVABLE}
         lost |= {"the maker notes"} if lost_notes else set()
         lost |= {"the pyramid of smaller copies"} if page.subifds else set()
+        lost |= {"Micro-Manager's index and display settings"} if page.is_micromanager else set()
         others = {
             "the stack's axes and scale": page.is_ome or page.is_imagej,
             "the other TIFF tags": not _COMMON.issuperset(tags),
@@ -186,6 +203,10 @@ class _Stack:
 def _is_carried(tag: tifffile.TiffTag) -> bool:
     is_pointer = tag.code in exif.POINTERS or tag.dtype in (tifffile.DATATYPE.IFD, tifffile.DATATYPE.IFD8)
     return not (is_pointer or tag.code in _STORAGE or tag.code in _UNMOVABLE)
+
+
+def _kind(page: TiffPage) -> tuple[Any, ...]:
+    return page.dtype, page.samplesperpixel, page.photometric, page.extrasamples
 
 
 def _resolution(page: TiffPage) -> tuple[Any, ...] | None:

@@ -55,5 +55,7 @@ def _blaming(target: Path, caught: type[Exception]) -> Iterator[None]:
     except (DegrainError, MemoryError):
         raise
     except caught as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        cause = str(error).partition("\n")[0]
+        if isinstance(error, OSError):  # NumPy reports a short write with no error number.
+            cause = error.strerror or "the disk took only part of it, and may be full"
         raise FileError(f"{target}: cannot be written: {cause}") from error
