@@ -11,7 +11,7 @@ from image_files import XMP, camera_exif, convert, noisy, rms, save, shown, wide
 from PIL import Image, IptcImagePlugin, PngImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
-from degrain.io import read_picture
+from degrain.io import boxes, exif, raw, read_picture
 
 pillow_heif.register_heif_opener()
 pytestmark = pytest.mark.usefixtures("blur")
@@ -20,9 +20,9 @@ SUFFIXES = ["jpg", "png", "tif", "webp", "avif", "heic"]
 
 def assert_camera_tags(path):
     with Image.open(path) as image:
-        exif = image.getexif()
-        photo, gps = exif.get_ifd(IFD.Exif), exif.get_ifd(IFD.GPSInfo)
-        assert (exif[Base.Make], exif[Base.Model]) == ("Lumen", "L-7")
+        tags = image.getexif()
+        photo, gps = tags.get_ifd(IFD.Exif), tags.get_ifd(IFD.GPSInfo)
+        assert (tags[Base.Make], tags[Base.Model]) == ("Lumen", "L-7")
         assert (float(photo[Base.ExposureTime]), photo[Base.ISOSpeedRatings]) == (0.004, 12800)
         assert photo[Base.DateTimeOriginal] == "2024:05:06 07:08:09"
         assert gps[GPS.GPSLatitude] == (43, 28, 2.5)
@@ -142,6 +142,23 @@ def test_a_jpegs_second_picture_is_still_found(tmp_path):
 def test_further_frames_are_named_as_dropped(tmp_path, suffix):
     source = save(tmp_path / f"a.{suffix}", save_all=True, append_images=[Image.fromarray(noisy(seed=1))])
     assert any(note.startswith("dropped every") for note in convert(source).notes)
+
+
+def test_a_heics_video_is_named_as_dropped(tmp_path):
+    source = save(tmp_path / "a.heic")
+    source.write_bytes(source.read_bytes() + b"\0\0\0\x18mpvd\0\0\0\x10ftypmp42\0\0\0\0")
+    assert convert(source).notes == ("dropped the motion photo's video",)
+
+
+def test_the_exif_boxes_of_a_cr3_are_joined():
+    main, _ = exif.parse(camera_exif()[6:])
+    parts = {b"CMT1": {271: main[271]}, b"CMT2": main[exif.EXIF], b"CMT4": main[exif.GPS]}
+    data = b"\0\0\0\x0cftypcrx " + b"".join(
+        boxes.packed(kind, exif.build(tags, "<")) for kind, tags in parts.items()
+    )
+    joined, _ = exif.parse(raw._exif(data, None)[0])
+    assert joined[271].data == b"Lumen\0"
+    assert (set(joined[exif.EXIF]), set(joined[exif.GPS])) == (set(main[exif.EXIF]), set(main[exif.GPS]))
 
 
 def test_damaged_exif_is_carried_without_being_followed(tmp_path):

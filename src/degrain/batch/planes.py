@@ -39,7 +39,6 @@ class Cleaner:
         members: dict[Hashable, list[int]] = defaultdict(list)
         for index, channel in enumerate(file.channels):
             members[channel].append(index)
-        samples = min(max(memory // file.plane_bytes, 3), STACK_SAMPLES)
         tally = Tally([1] * len(file.channels), progress)
         prepared: dict[Hashable, list[Prepared]] = {}
 
@@ -48,6 +47,9 @@ class Cleaner:
             picture, channel = file.read(index), file.channels[index]
             check_fits(picture, len(file.channels), form)
             if channel not in prepared:
+                # The samples of all the channels that alternate with this one are held together.
+                alternating = len(set(file.channels[index : members[channel][-1] + 1]))
+                samples = min(max(memory // (alternating * file.plane_bytes), 3), STACK_SAMPLES)
                 others = [members[channel][i] for i in spread(len(members[channel]), samples)[1:]]
                 prepared[channel] = self._prepare([picture, *map(file.read, others)])
             parts = prepared.pop(channel) if index == members[channel][-1] else prepared[channel]

@@ -1,5 +1,6 @@
 """The boxes of an AVIF or HEIC file: as much of ISO/IEC 23008-12 as it takes to read and add metadata."""
 
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,13 +30,14 @@ def packed(kind: bytes, body: bytes) -> bytes:
 
 @dataclass(frozen=True)
 class Description:
-    """What the `meta` box says."""
+    """What a file holds besides its pixels."""
 
     properties: list[Box]
     """Those of the primary picture."""
     all_properties: list[Box]
     item_types: list[bytes]
     reference_types: list[bytes]
+    has_video: bool
 
     def colour(self, kind: bytes) -> bytes | None:
         """The body of a `colr` property. A grid of tiles may leave it to the tiles."""
@@ -61,12 +63,13 @@ class Description:
         found = {
             "the gain map": b"tmap" in self.item_types or any(b"gainmap" in urn for urn in others),
             "the depth map or mattes": any(b"gainmap" not in urn for urn in others),
+            "the motion photo's video": self.has_video,
         }
         return tuple(f"dropped {name}" for name, present in found.items() if present)
 
 
 def describe(data: bytes) -> Description:
-    meta = dict(split(dict(split(data))[b"meta"][4:]))
+    meta = dict(split(next(body for kind, body in split(data) if kind == b"meta")[4:]))
     properties = dict(split(meta[b"iprp"]))
     listed = list(split(properties[b"ipco"]))
     indices = _associations(properties[b"ipma"]).get(int.from_bytes(meta[b"pitm"][4:]), [])
@@ -76,6 +79,7 @@ def describe(data: bytes) -> Description:
         listed,
         [body[10:14] if body[0] == 3 else body[8:12] for _, body in entries],
         [kind for kind, _ in split(meta.get(b"iref", b"")[4:])],
+        has_video=re.search(rb"mpvd.{4,12}ftyp", data, re.DOTALL) is not None,
     )
 
 

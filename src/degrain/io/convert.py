@@ -23,6 +23,7 @@ def check_fits(picture: Picture, planes: int, form: Format) -> None:
     """Refuse, before any work is spent, a picture that a format has no honest way to hold."""
     if form is TIFF:
         return
+    _ = form.codec  # Raises if it needs an extra that is missing.
     if planes > 1 or picture.colour == "channels":
         what = f"{planes} planes" if planes > 1 else f"{picture.pixels.shape[2]} separate channels"
         raise InputError(f"{form.name} cannot hold its {what}; write it as .tif")
