@@ -91,8 +91,8 @@ class Reproduction:
         row = {"method": method, "set": test_set, "sigma": sigma, "device": self.device}
         return row | {"mean": report.psnr, "pictures": [score.psnr for score in report.scores]}
 
-    def times(self, eager: bool) -> list[dict[str, Any]]:
-        """Times on this device, after those that the ledger has from others."""
+    def times(self, measure: bool, eager: bool) -> list[dict[str, Any]]:
+        """The times in the ledger, from any device, after adding this one's if `measure`."""
         hardware, rows = describe_hardware(self.device), []
         for method in "HDCNN-B", "DTNet":
             if not (model := self.model(method, "set12", 25)):
@@ -101,7 +101,7 @@ class Reproduction:
             if eager:
                 paths["eager float32 PyTorch"] = partial(eager_denoiser, model, self.device)
             prefix = f"time {self.stamp(model.folder)}"
-            for path, load in paths.items():
+            for path, load in paths.items() if measure else ():
                 row = {"method": method, "path": path, "hardware": hardware}
                 self.ledger.get(f"{prefix} {hardware} {path}", partial(_timed, row, load))
             rows += [row for key, row in self.ledger.entries.items() if key.startswith(prefix)]
@@ -202,7 +202,7 @@ def main(
         "cards": reproduction.cards(),
         "scores": reproduction.scores(),
         "examples": reproduction.examples(),
-        "times": reproduction.times(eager) if times else [],
+        "times": reproduction.times(times, eager),
     }
     (out / "results.json").write_text(json.dumps(results, indent=1))
     (out / "tables.md").write_text(tables := write_tables(results), encoding="utf-8")

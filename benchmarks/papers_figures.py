@@ -71,9 +71,8 @@ def _by_picture(rows: list[dict[str, Any]]) -> Figure:
         panel.set_ylabel(f"PSNR at sigma {sigma} (dB)")
         panel.set_xticks(range(len(published.SET12)), published.SET12)
         panel.grid(axis="y", alpha=0.3)
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False
-    )
+    marks = {line.get_label(): line for panel in figure.axes for line in panel.lines}
+    figure.legend(marks.values(), marks.keys(), loc="outside upper center", ncols=6, frameon=False)
     return figure
 
 

@@ -126,7 +126,7 @@ class HDCNN(Network):
 
     def blocks(self) -> list[nn.Module]:
         # Two shapes only. The five layers that are one of a kind would each cost a compilation.
-        return [*self.rvb, *(layer for layer in self.db if layer.dilation == 1), *self.fb[:2]]
+        return [*self.rvb, *(layer for layer in self.db if layer.dilation == 1), *list(self.fb)[:2]]
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [weight for layer in self.layers()[1:] for weight in layer.parameters() if weight.ndim == 4]

@@ -53,7 +53,7 @@ class FilterEach(torch.autograd.Function):
         return filter_each(x, kernels)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         x, kernels = ctx.saved_tensors
         # Shifting the gradient instead of x lets both results read the same views.
         gradient, x = stored(gradient), x.to(kernels.dtype)

@@ -102,7 +102,8 @@ def _compact(graph: onnx.GraphProto) -> None:
     """Merge repeated constants and steps, and drop names and notes: a smaller graph loads sooner."""
     names = {value.name: value.name for value in (*graph.input, *graph.output)} | {"": ""}
     known: dict[bytes, Sequence[str]] = {}
-    nodes, initializers = [], []
+    nodes: list[onnx.NodeProto] = []
+    initializers: list[TensorProto] = []
 
     def add_constant(name: str, tensor: TensorProto) -> None:
         tensor.ClearField("name")
