@@ -4,6 +4,7 @@ import base64
 import io
 import os
 import shutil
+from dataclasses import replace
 
 import imagecodecs
 import numpy as np
@@ -14,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from previewing import noisy_photo, worst_difference, write_photo
 
 import degrain
+from degrain.card import write_card
 from degrain.catalog import choose_model, find_models
 
 expect.set_options(timeout=30_000)
@@ -122,10 +124,10 @@ def test_a_file_is_replaced_only_when_the_user_agrees(visit, tmp_path):
 
 
 def test_a_large_photo_opens_at_full_size_and_pans_and_zooms(visit, tmp_path):
-    photo = noisy_photo(900, 1400)
-    page = press(visit(write_photo(tmp_path / "photo.png", 900, 1400, compress_level=0)), "b")
+    photo = noisy_photo(760, 1100)
+    page = press(visit(write_photo(tmp_path / "photo.png", 760, 1100, compress_level=0)), "b")
     height, width = canvas(page).shape[:2]
-    top, left = (900 - height) // 2, (1400 - width) // 2
+    top, left = (760 - height) // 2, (1100 - width) // 2
 
     def window(down, right):
         return photo[top + down :, left + right :][:height, :width]
@@ -143,17 +145,29 @@ def test_a_large_photo_opens_at_full_size_and_pans_and_zooms(visit, tmp_path):
     expect(page.locator("#zoom")).to_have_text("141%")
     whole = canvas(press(page, "a", "0"))
     expected = Image.fromarray(degrain.denoise(photo)).resize(whole.shape[1::-1], Image.Resampling.BILINEAR)
-    assert whole.shape[1] / whole.shape[0] == pytest.approx(1400 / 900, rel=0.01)
+    assert whole.shape[1] / whole.shape[0] == pytest.approx(1100 / 760, rel=0.01)
     assert np.abs(whole - np.asarray(expected, float)).mean() < 4
 
 
+def test_at_full_size_a_dense_screen_gets_the_pixels_as_they_are(browser, start, tmp_path):
+    with browser.new_page(viewport={"width": 900, "height": 500}, device_scale_factor=2) as page:
+        page.goto(start(write_photo(tmp_path / "photo.png", 500, 500)).page)
+        screen = np.asarray(Image.open(io.BytesIO(press(settled(page), "b").screenshot())).convert("RGB"))
+    photo = noisy_photo(500, 500)
+    corners = np.argwhere((screen == photo[0, 0]).all(axis=2))
+    assert any(np.array_equal(screen[y : y + 500, x : x + 500], photo) for y, x in corners)
+
+
 def test_another_model_changes_the_view_and_the_command(visit, tmp_path):
-    shutil.copytree(choose_model(find_models("fast"), 1, None).folder, tmp_path / "mine")
-    page = press(visit(write_photo(tmp_path / "photo.png", 300, 400), model=str(tmp_path / "mine")), "a")
+    fast = choose_model(find_models("fast"), 3, None)
+    write_card(shutil.copytree(fast.folder, tmp_path / "mine"), replace(fast.card, sigma_range=(0, 2)))
+    page = press(
+        visit(write_photo(tmp_path / "photo.png", 300, 400), model=str(tmp_path / "mine"), sigma=15), "a"
+    )
     expect(page.locator("#command")).to_contain_text(f"--model {tmp_path / 'mine'}")
     own = canvas(page)
     page.get_by_label("Model").select_option(label="fast")
-    assert worst_difference(canvas(page), degrain.denoise(noisy_photo(300, 400))) <= 1
+    assert worst_difference(canvas(page), degrain.denoise(noisy_photo(300, 400), sigma=15)) <= 1
     assert worst_difference(canvas(page), own) > 1
     expect(page.locator("#command")).not_to_contain_text("--model")
 

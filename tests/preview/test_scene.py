@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageOps
 from previewing import ask, noisy_photo, shown, worst_difference, write_photo
 
+from degrain.denoiser import Denoiser
 from degrain.preview.display import shrunk
 from degrain.preview.removal import gaps
 
@@ -125,6 +126,27 @@ def test_each_plane_of_a_stack_is_that_of_the_saved_one(start, tmp_path, layout)
     for layer, values in (("before", stack), ("after", result)):
         expected = on_screen(addresses, values[7, 1], **view)
         assert worst_difference(shown(addresses, layer, **view), expected) <= 1
+
+
+@pytest.mark.parametrize("planes_in_memory", [1, 10, 99])
+def test_a_stack_is_scaled_by_the_same_planes_as_when_saved(start, tmp_path, monkeypatch, planes_in_memory):
+    stack = np.arange(24 * 16, dtype=np.uint16).reshape(12, 2, 4, 4)
+    tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
+    for module in ("batch.worker", "preview.document"):
+        monkeypatch.setattr(f"degrain.{module}.MEMORY", planes_in_memory * stack[0, 0].nbytes)
+    sampled, prepare = [], Denoiser.prepare
+
+    def noting(self, planes, **options):
+        sampled.append([plane[0, 0] for plane in planes])
+        return prepare(self, planes, **options)
+
+    monkeypatch.setattr(Denoiser, "prepare", noting)
+    addresses = start(tmp_path / "stack.tif")
+    for channel in (0, 1):
+        ask(addresses, "measure", channel=channel)
+    saved(addresses, tmp_path)
+    assert len(sampled) == 4
+    assert sampled[:2] == sampled[2:]
 
 
 def test_deep_linear_colours_keep_their_shadows(start, tmp_path):

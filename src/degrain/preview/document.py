@@ -8,14 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from degrain.batch.worker import MEMORY
 from degrain.denoiser import STACK_SAMPLES, Denoiser, Prepared
 from degrain.io import Picture, open_image
 from degrain.pixels import spread
 from degrain.preview.display import Levels, find_levels
 from degrain.preview.removal import Removal
-
-MEMORY = 256 * 2**20
-"""Decoded planes that are kept. Their removed noise takes up to four times as much."""
 
 
 class Position(NamedTuple):
@@ -43,6 +41,7 @@ class Document:
         for index, channel in enumerate(self._file.channels):
             members[channel].append(index)
         self._members = list(members.values())
+        # The removed noise of these planes takes up to four times their own memory.
         kept = min(max(MEMORY // self._file.plane_bytes, 2), 256)
         self._read = lru_cache(kept)(self._file.read)
         self._channel = lru_cache(4)(self._sample_channel)
@@ -80,8 +79,10 @@ class Document:
 
     def _sample_channel(self, channel: int, band: int) -> _Channel:
         # The planes that a batch takes, or the scale, and with it the result, would differ from a saved one.
-        count = min(max(MEMORY // self._file.plane_bytes, 3), STACK_SAMPLES)
-        planes = spread(len(self._members[channel]), count)
+        members = self._members[channel]
+        alternating = len(set(self._file.channels[members[0] : members[-1] + 1]))
+        count = min(max(MEMORY // (alternating * self._file.plane_bytes), 3), STACK_SAMPLES)
+        planes = spread(len(members), count)
         samples = [self.picture(Position(channel, int(plane), band)) for plane in planes]
         return _Channel(samples, find_levels(samples))
 

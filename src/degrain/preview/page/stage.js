@@ -37,7 +37,7 @@ export class Stage {
     this.#onMove = onMove;
     const canvas = this.#canvas;
     const divider = element("divider");
-    new ResizeObserver(() => this.#moved()).observe(canvas);
+    new ResizeObserver(() => this.#moved()).observe(element("stage"));
     onDrag(canvas, (now, last) => this.pan(last.clientX - now.clientX, last.clientY - now.clientY));
     onDrag(divider, (now) => this.splitAt(0.5 + this.#fromCentre(now).x / canvas.width));
     canvas.addEventListener("dblclick", (event) =>
@@ -145,7 +145,8 @@ export class Stage {
     const box = [x(left), y(top), x(left + width) - x(left), y(top + height) - y(top)];
     context.fillStyle = this.#checks;
     context.fillRect(...box);
-    context.imageSmoothingEnabled = step > 1 || this.zoom < 1;
+    // Sharp pixels of uneven sizes would draw a grid on the noise.
+    context.imageSmoothingEnabled = step > 1 || (this.zoom < 3 && !Number.isInteger(this.zoom));
     context.drawImage(bitmap, 0, 0, width / step, height / step, ...box);
   }
 
@@ -175,11 +176,14 @@ export class Stage {
     };
   }
 
+  /** The canvas gets a whole number of device pixels, or the browser would resample it and smooth the noise. */
   #measure() {
-    const { left, top, right, bottom } = this.#canvas.getBoundingClientRect();
-    const pixels = (from, to) => Math.max(1, Math.round(to * devicePixelRatio) - Math.round(from * devicePixelRatio));
-    const size = { width: pixels(left, right), height: pixels(top, bottom) };
-    if (size.width !== this.#canvas.width || size.height !== this.#canvas.height) Object.assign(this.#canvas, size);
+    const room = element("stage").getBoundingClientRect();
+    for (const side of ["width", "height"]) {
+      const pixels = Math.max(1, Math.round(room[side] * devicePixelRatio));
+      if (this.#canvas[side] !== pixels) this.#canvas[side] = pixels;
+      this.#canvas.style[side] = `${pixels / devicePixelRatio}px`;
+    }
   }
 
   #arrange() {
