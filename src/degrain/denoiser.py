@@ -128,7 +128,8 @@ class Denoiser:
 
     def meter(self, channels: int) -> Engine:
         """Weights that can measure noise: this model's own, or else those of `fast`."""
-        measures = choose_model(self.models, channels, None).card.takes_profile
+        card = choose_model(self.models, channels, None).card
+        measures = card.takes_profile and card.channels <= channels
         return (self if measures else _shipped("fast", "cpu")).engine(channels, None)
 
     def _prepare_stack(self, planes: list[Pixels], sigma: float | None) -> Prepared:

@@ -40,6 +40,8 @@ class _Setting:
     engine: Engine
     scale: Scale
     profile: Floats | None
+    measured: float | None
+    """The noise that the weights' own meter found, in the picture's units."""
 
 
 class Prepared:
@@ -66,15 +68,10 @@ class Prepared:
         """The RMS of the noise in the image's units: sigma if that was given, else as measured."""
         if self._sigma is not None or self._scale is None:
             return self._sigma or 0.0
-        if not self._is_stack and self._own_setting.profile is not None:
-            return profile_level(self._own_setting.profile) * float(self._own_setting.scale.span)
+        if not self._is_stack and self._own_setting.measured is not None:
+            return self._own_setting.measured
         count = max(PATCHES // len(self._contents), 16)
-        levels = [
-            profile_level(
-                self._engines.meter(plane.shape[2]).measure(meter_patches(plane, self._scale, count))
-            )
-            for plane in self._contents
-        ]
+        levels = [self._measure_level(plane, self._scale, count) for plane in self._contents]
         return math.sqrt(np.mean(np.square(levels))) * float(self._scale.span)
 
     def denoise(
@@ -193,7 +190,10 @@ class Prepared:
         level = None if self._sigma is None else float(self._sigma / scale.span * 255)
         engine = self._engines.engine(channels, level)
         weakest, strongest = engine.card.sigma_range
-        profile = None
+        profile = measured = None
+        if level is None and engine.card.takes_profile and channels < engine.card.channels:
+            # A colour meter takes noise that is the same in every channel for texture.
+            level = self._measure_level(content, scale) * 255
         if level is not None:
             level *= engine.white_gain(channels)
             fitted = min(max(level, min(weakest, level * MOST_STRETCH)), strongest)
@@ -207,7 +207,12 @@ class Prepared:
                 scale = scale.widened(rough / strongest)
             if engine.card.takes_profile:
                 profile = engine.measure(meter_patches(content, scale))
-        return _Setting(engine, scale, profile)
+                measured = profile_level(profile) * float(scale.span)
+        return _Setting(engine, scale, profile, measured)
+
+    def _measure_level(self, content: Pixels, scale: Scale, patches: int = PATCHES) -> float:
+        meter = self._engines.meter(content.shape[2])
+        return profile_level(meter.measure(meter_patches(content, scale, patches)))
 
 
 def _is_same_view(a: Pixels, b: Pixels) -> bool:
