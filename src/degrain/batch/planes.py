@@ -8,12 +8,13 @@ from functools import partial
 
 import numpy as np
 
+from degrain.batch import alpha
 from degrain.batch.jobs import Settings, Tally
 from degrain.denoiser import STACK_SAMPLES, Denoiser, Prepared
 from degrain.io.convert import check_fits
 from degrain.io.formats import Format
 from degrain.io.picture import ImageFile, Picture
-from degrain.pixels import Pixels, spread
+from degrain.pixels import spread
 from degrain.spec import Progress
 
 SMALL_PLANE = 2**20
@@ -66,20 +67,13 @@ class Cleaner:
     def _clean(self, picture: Picture, parts: list[Prepared], progress: Progress) -> Picture:
         tally, controls = Tally([1] * len(parts), progress), asdict(self._settings.controls)
         threads = 1 if self._crowded and math.prod(picture.pixels.shape[:2]) <= SMALL_PLANE else None
+        noisy = replace(picture, pixels=alpha.continued(picture))
         planes = [
             part.denoise(plane, **controls, threads=threads, progress=partial(tally.update, index))
-            for index, (part, plane) in enumerate(zip(parts, picture.planes, strict=True))
+            for index, (part, plane) in enumerate(zip(parts, noisy.planes, strict=True))
         ]
-        return replace(picture, pixels=_valid(planes[0] if len(planes) == 1 else np.dstack(planes), picture))
-
-
-def _valid(clean: Pixels, picture: Picture) -> Pixels:
-    """Keep denoised values within what the file's depth and alpha allow."""
-    if picture.bits:
-        np.minimum(clean, picture.white, out=clean)
-    if picture.alpha is not None:
-        alpha = picture.alpha[..., None] if clean.ndim == 3 else picture.alpha
-        np.copyto(clean, picture.pixels, where=alpha == 0)
-        if picture.premultiplied and clean.dtype.kind != "f":
-            np.minimum(clean, np.maximum(alpha, picture.pixels), out=clean)
-    return clean
+        clean = planes[0] if len(planes) == 1 else np.dstack(planes)
+        if picture.bits:
+            np.minimum(clean, picture.white, out=clean)
+        alpha.restore(clean, picture)
+        return replace(picture, pixels=clean)
