@@ -35,11 +35,12 @@ def test_weights_fit_in_seven_bits_so_that_no_cpu_saturates():
     assert 2 * 255 * steps.abs().max() < 2**15
 
 
-def test_a_grid_passes_gradients_inside_its_range_only():
+def test_a_grid_passes_gradients_inside_its_range_and_pulls_back_what_overflows():
     values = torch.tensor([-1.0, 0.51, 9.0], requires_grad=True)
     rounded = Grid(signed=False)(values)
     rounded.sum().backward()
-    assert rounded.tolist() == [0, 0.5, 255 / 32] and values.grad.tolist() == [0, 1, 0]
+    assert rounded.tolist() == [0, 0.5, 255 / 32] and values.grad[:2].tolist() == [0, 1]
+    assert 0 < values.grad[2] < 0.1
 
 
 def test_the_meter_reads_each_picture_from_its_own_patches_in_any_order():

@@ -11,21 +11,33 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 WEIGHT_STEPS = 63
+CROWDED, PULL = 6.0, 0.015
+"""Activations beyond CROWDED are pulled back by this share of their gradient's size, for each unit."""
 
 
 class _Round(torch.autograd.Function):
-    """Clamps and rounds. The gradient passes straight through, except at the ends."""
+    """Clamps and rounds. The gradient passes straight through, except at the ends.
+
+    Without a pull inwards, half of the coarse activations drift to the ends and stop learning.
+    """
 
     @staticmethod
     def forward(ctx: Any, values: Tensor, step: float, low: float, high: float) -> Tensor:
-        rounded = values.clamp(low, high).mul_(1 / step).round_().mul_(step)
+        rounded = torch.round(values.clamp(low, high) * (1 / step)) * step
         ctx.save_for_backward(rounded)
         ctx.ends = low, high
         return rounded
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        return torch.ops.aten.hardtanh_backward(gradient, ctx.saved_tensors[0], *ctx.ends), None, None, None
+        (rounded,) = ctx.saved_tensors
+        inside = torch.ops.aten.hardtanh_backward(gradient, rounded, *ctx.ends)
+        return (
+            torch.addcmul(inside, gradient.abs(), F.softshrink(rounded, CROWDED), value=PULL),
+            None,
+            None,
+            None,
+        )
 
 
 class Quantised(nn.Module):
