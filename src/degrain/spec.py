@@ -28,7 +28,7 @@ class Backend(Protocol):
     """A network that is ready to run. Batches are NCHW, nominally in 0..1. Calls are thread-safe."""
 
     def __call__(self, batch: Floats, profile: Floats | None = None) -> Floats:
-        """Return the denoised batch, unclipped. `profile` is the noise profile, for networks that take one."""
+        """Return the denoised batch, unclipped. `profile` is for networks that take a noise profile."""
 
     def measure(self, patches: Floats) -> Floats:
         """Return one noise profile for a batch of patches of one picture. Only for networks that take one."""

@@ -130,8 +130,8 @@ class Fast(Network):
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         convolutions = [module.weight for module in self.modules() if isinstance(module, Conv)]
-        inner = [*self.meter.cells[:3:2], *self.meter.summary[:3:2]]
-        return convolutions + [layer.weight for layer in inner]
+        inner = (f"meter.{part}.{layer}.weight" for part in ("cells", "summary") for layer in (0, 2))
+        return convolutions + [self.get_parameter(name) for name in inner]
 
     def graphs(self) -> dict[str, nn.Module]:
         rounded = copy.deepcopy(self)

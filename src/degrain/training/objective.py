@@ -26,7 +26,7 @@ class Objective(nn.Module):
     def __init__(self, network: Network, settings: OptimiserSettings, device: torch.device) -> None:
         super().__init__()
         self.network, self.loss, self.device = network, settings.loss, device
-        self.bfloat16 = settings.precision == "auto" and has_bfloat16(device)
+        self.autocasts = settings.precision == "auto" and has_bfloat16(device)
 
     def forward(self, examples: Examples) -> Tensor:
         denoised, measured = self.denoise(examples.noisy, examples.profile)
@@ -54,7 +54,7 @@ class Objective(nn.Module):
             if known is not None:
                 profile = torch.where(known[:, -1:] == 0, known, profile)
             profile = profile[:, None].expand(-1, noisy.shape[1], -1).flatten(0, 1)
-        with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
+        with torch.autocast(self.device.type, torch.bfloat16, self.autocasts, cache_enabled=False):
             return self.network(batch, profile).reshape(noisy.shape), measured
 
     @torch.no_grad()

@@ -88,7 +88,8 @@ class ExampleMaker:
             noisy, sigma = kinds.white(clean, self.recipe.noise, draws)
             stated = stated_profiles(sigma)
         elif kind == "pairs":
-            noisy, clean = kinds.varied_pair(*patches.chunk(2, 2), data.vary_pairs, draws)
+            noisy, clean = patches.chunk(2, 2)
+            noisy, clean = kinds.varied_pair(noisy, clean, data.vary_pairs, draws)
         elif kind == "noisy":
             noisy, clean = neighbour_pair(patches, self.denoise(patches), draws)
         else:
