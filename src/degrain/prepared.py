@@ -109,7 +109,10 @@ class Prepared:
             progress(1.0)
 
     def removed(self, plane: ArrayLike, region: tuple[int, int, int, int] | None = None) -> Floats:
-        """The noise removed at full strength from (top, left, height, width), in the image's units."""
+        """The noise removed at full strength from (top, left, height, width), in the image's units.
+
+        A part of a stretched grey plane lacks the small constant that keeps the whole plane's mean.
+        """
         source = as_plane(plane)
         whole = Box(0, 0, *source.shape[:2])
         wanted = whole if region is None else Box(*region)
@@ -153,17 +156,29 @@ class Prepared:
                 place = Box(frame.top + box.top + rows.start, frame.left + box.left, *values.shape[1:])
                 store(place, values, scale.to_units(noise[:, rows], values))
 
+        # Networks dim sparse, low-count pictures by a few percent, which measurements must not suffer.
+        keeps_mean = scale.stretched and content.shape == (region.height, region.width, 1)
+        held = np.empty((1, *content.shape[:2]) if keeps_mean else 0, np.float32)
+
+        def hold(box: Box, noise: Floats) -> None:
+            held[:, *box.slices] = noise
+
         engine.run(
             TiledRun(
                 shape=(frame.height, frame.width),
                 region=region,
                 read=lambda box: scale.to_network(content[box.slices]),
                 network=lambda batch: engine.denoise(batch, setting.profile),
-                write=write,
+                write=hold if keeps_mean else write,
                 workers=1 if engine.on_gpu else threads or self._engines.threads,
                 progress=progress or (lambda share: None),
             )
         )
+        if keeps_mean:
+            hidden = scale.outliers(content[..., 0])
+            if hidden is None or not hidden.all():
+                held -= np.float32(held[0].mean(dtype=np.float64, where=True if hidden is None else ~hidden))
+            write(region, held)
 
     def _setting_for(self, content: Pixels) -> _Setting:
         scale = self._scale

@@ -18,7 +18,7 @@ NOMINAL_SLACK = 0.15
 """How far the local brightness of a 0..1 picture may stray outside that range."""
 MARGIN = 0.5
 """Values this far outside the picture's range, beyond what its noise explains, are outliers."""
-HIGHLIGHT_ROOM = 4
+HIGHLIGHT_ROOM = 3
 """Rare highlights may widen the range by this factor at most, so that they do not flatten the rest."""
 MIN_SPAN_IN_SIGMAS = 6
 """A stretch never makes the noise stronger than the inverse of this."""
@@ -36,6 +36,8 @@ class Scale:
     """Values outside these, and NaN, are hidden from the network and left as they are."""
     rough_noise: float = 0.0
     """The white part of the noise, in the picture's units, where it was looked at."""
+    stretched: bool = False
+    """Whether the range came from the values and not from the dtype."""
 
     def widened(self, factor: float) -> "Scale":
         """The scale that makes contrast and noise `factor` times weaker, about mid-grey."""
@@ -54,12 +56,10 @@ class Scale:
         with np.errstate(over="ignore", invalid="ignore"):
             scaled = values.astype(work, order="C")
             hidden = self.outliers(scaled)
-            if hidden is not None and self.limits is not None:
-                np.clip(scaled, *self.limits, out=scaled)
             if self.offset:
                 scaled -= work(self.offset)
             scaled /= work(self.span)
-        result = scaled.astype(np.float32, copy=False)
+            result = scaled.astype(np.float32, copy=False)
         if hidden is not None:
             _fill(result, hidden)
         return result
@@ -141,7 +141,7 @@ def find_scale(planes: list[Pixels]) -> Scale:
         low -= low  # black stays black, and clipping there stays recognisable
     span = max(top - low, MIN_SPAN_IN_SIGMAS * noise) or abs(low) or 1
     room = MARGIN * span + 5 * noise
-    return Scale(low, span, (low - room, low + span + room), float(noise))
+    return Scale(low, span, (low - room, low + span + room), float(noise), stretched=True)
 
 
 def _least_contrast(samples: Pixels, peak: int) -> float:
@@ -175,17 +175,13 @@ def _quantiles(values: Pixels, *shares: float) -> Pixels:
 
 
 def _fill(picture: Floats, hidden: Pixels) -> None:
-    """Replace NaNs and lone outliers by the mean of their sound neighbours. Larger outliers stay clipped."""
-    sound = ~hidden
-    missing = np.isnan(picture)
-    picture[missing] = 0.5
-    counts = _neighbour_sums(sound.astype(np.uint8))
-    lone = counts >= _neighbour_sums(np.ones(picture.shape[1:], np.uint8)[None]) * 0.7
-    chosen = hidden & (counts > 0) & (missing | lone)
-    picture[chosen] = _neighbour_sums(picture * sound)[chosen] / counts[chosen]
+    """Replace hidden values by the mean of their sound neighbours, or by mid-grey where they have none."""
+    picture[hidden] = 0
+    counts = _neighbour_sums((~hidden).astype(np.uint8))[hidden]
+    picture[hidden] = np.where(counts, _neighbour_sums(picture)[hidden] / np.maximum(counts, 1), 0.5)
 
 
 def _neighbour_sums(values: Pixels) -> Pixels:
     padded = np.pad(values, ((0, 0), (1, 1), (1, 1)))
     rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
-    return rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:] - values
+    return rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:]
