@@ -10,7 +10,6 @@ from PIL import Image
 from skimage import data
 
 import degrain
-from degrain import engine
 from degrain.evaluate import add_noise
 from degrain.metrics import psnr
 
@@ -143,19 +142,13 @@ def test_mean_intensity_is_kept(photons, offset):
 
 
 @pytest.mark.parametrize("family", CONVOLUTIONAL)
-def test_tiles_leave_no_trace(family, monkeypatch):
-    picture = np.float32(np.linspace(0.1, 0.9, 420) + gaussian((32, 420), 0.05))
-    denoiser = degrain.load_model(family, threads=1, device="cpu")
+def test_tiles_leave_no_trace(family):
+    picture = np.float32(np.linspace(0.1, 0.9, 700) + gaussian((32, 700), 0.05))
+    untiled, tiled = (degrain.load_model(family, threads=threads, device="cpu") for threads in (1, 3))
     for turned in (picture, picture.T):
-        whole, shares = denoiser(turned), []
-        with monkeypatch.context() as patch:
-            patch.setattr(engine.TiledRun, "exact", smallest_tiles(engine.TiledRun.exact))
-            np.testing.assert_allclose(denoiser(turned, progress=shares.append), whole, atol=2e-3)
+        shares = []
+        np.testing.assert_allclose(tiled(turned, progress=shares.append), untiled(turned), atol=2e-3)
         assert len(shares) > 1
-
-
-def smallest_tiles(exact):
-    return lambda run, geometry, max_pixels: exact(type(run)(**vars(run) | {"workers": 2}), geometry, 0)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
