@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -27,7 +28,7 @@ CASES = {
 }
 
 
-def make_input(case: str, folder: Path, model: str) -> float:
+def make_input(case: str, folder: Path, model: str, repeats: int) -> float:
     """Write a case's files, and return the seconds that the denoiser alone takes on their pixels."""
     import numpy as np
     import tifffile
@@ -54,9 +55,7 @@ def make_input(case: str, folder: Path, model: str) -> float:
         pixels, axes = np.stack([read_image(path) for path in find_images(folder)]), "TYXS"
     denoiser = degrain.load_model(model)
     denoiser(pixels[0, :64, :64])
-    start = time.perf_counter()
-    denoiser(pixels, axes=axes)
-    return time.perf_counter() - start
+    return min(timeit.repeat(lambda: denoiser(pixels, axes=axes), number=1, repeat=repeats))
 
 
 def run_command(source: Path, target: Path, model: str) -> tuple[float, float, float]:
@@ -96,7 +95,7 @@ def main() -> None:
             source.mkdir()
             # In a process of its own, because a child's peak memory starts from its parent's.
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                alone = pool.submit(make_input, case, source, options.model).result()
+                alone = pool.submit(make_input, case, source, options.model, options.repeats).result()
             seconds, cpu, peak = min(
                 run_command(source, target, options.model) for _ in range(options.repeats)
             )
