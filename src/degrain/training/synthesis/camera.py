@@ -52,13 +52,15 @@ def process_noise(noise: Tensor, scene: Tensor, draws: Draws) -> Tensor:
     grain = grain + draws.sometimes(0.7, draws.uniform(0, 1.5), 0) * (
         grain - blur(grain, draws.uniform(0.7, 2))
     )
+    # Smoothing works on a few pixels at a time, so broad mottle survives it.
+    grain = grain + draws.sometimes(0.6, draws.uniform(0, 2), 0) * blur(grain, draws.log_uniform(1.5, 6))
     # Coring flattens weak grain and leaves isolated specks.
     core = draws.sometimes(0.3, draws.uniform(0, 1.2), 0) * rms(grain)
     grain = grain - 0.7 * torch.clamp(grain, -core, core)
 
-    fine, coarse = blur(colour, draws.log_uniform(0.5, 2.5)), blur(colour, draws.log_uniform(2, 7))
+    fine, coarse = blur(colour, draws.log_uniform(0.5, 2.5)), blur(colour, draws.log_uniform(2, 9))
     colour = fine + coarse * draws.sometimes(0.7, draws.log_uniform(0.3, 5), 0)
-    colour = colour * (draws.log_uniform(0.25, 1.6) * rms(grain) / rms(colour))
+    colour = colour * (draws.log_uniform(0.25, 1.4) * rms(grain) / rms(colour))
     shoulder = 1 - draws.uniform(0, 0.8) * brightness.clamp(0, 1) ** 2
     return (grain + colour) * shoulder
 

@@ -25,9 +25,10 @@ def white(scene: Tensor, settings: NoiseSettings, draws: Draws) -> tuple[Tensor,
 
 def photo(scene: Tensor, channels: int, draws: Draws) -> Pair:
     """A camera's JPEG, or a developed raw file."""
-    scene = scenes.sharpen(scenes.soften(with_channels(scene, 3), 0.8, draws), 0.4, draws)
+    scene = scenes.defocus(scenes.soften(with_channels(scene, 3), 0.85, draws), 0.25, draws)
+    scene = scenes.sharpen(scene, 0.4, draws)
     processed = draws.chance(0.75)
-    level = torch.where(processed, draws.log_uniform(2, 14), draws.log_uniform(2, 40)) / 255
+    level = torch.where(processed, draws.log_uniform(2, 12), draws.log_uniform(2, 40)) / 255
     noise = camera.sensor_noise(scene, level, draws)
     smoothed = camera.process_noise(noise, scene, draws)
     noise = torch.where(processed, smoothed * (level / rms(smoothed)), noise) * _unevenness(scene, 0.2, draws)
@@ -67,8 +68,9 @@ def shot(scene: Tensor, channels: int, draws: Draws) -> Pair:
     noise = draws.sometimes(0.5, noise.mT, noise)
     offset = draws.sometimes(0.4, draws.uniform(-0.02, 0.15), 0)
     noisy, scene = scene + noise + offset, scene + offset
-    clipped = draws.chance(0.5)
-    return torch.where(clipped, to_8_bits(noisy), noisy), torch.where(clipped, scene.clamp(0, 1), scene)
+    stored = draws.sometimes(0.5, to_8_bits(noisy), noisy)
+    # Intensities get measured, so the target keeps the shift in the mean that clipping causes.
+    return stored, scene + blur(stored - noisy, draws.uniform(3, 5))
 
 
 def clean(scene: Tensor, channels: int, draws: Draws) -> Pair:
@@ -111,7 +113,7 @@ def _unevenness(scene: Tensor, share: float, draws: Draws) -> Tensor:
 def _saved(noisy: Tensor, scene: Tensor, compressed: Tensor, draws: Draws, enlarged: float = 0.06) -> Pair:
     """As a file holds it: in 8 bits, perhaps JPEG, perhaps cropped off the block grid or enlarged since."""
     noisy = to_8_bits(noisy)
-    quality = draws.sometimes(0.6, draws.uniform(88, 99), draws.uniform(68, 90))
+    quality = draws.sometimes(0.55, draws.uniform(88, 99), draws.uniform(68, 88))
     cropped = draws.chance(0.4)
     shifted = torch.where(cropped, noisy.roll((3, 5), (-2, -1)), noisy)
     coded = jpeg(shifted, quality, draws.chance(0.55), draws.chance(0.85))

@@ -21,10 +21,14 @@ def recolour(scene: Tensor, share: float, draws: Draws) -> Tensor:
 
 def soften(scene: Tensor, share: float, draws: Draws) -> Tensor:
     """Large photos are softer at pixel scale than training pictures, and noisy ones are often dim."""
-    scene = enlarge(scene, draws.sometimes(share, draws.log_uniform(1.1, 3.2), 1))
+    scene = enlarge(scene, draws.sometimes(share, draws.log_uniform(1.2, 4), 1))
     exposure = draws.sometimes(share / 2, draws.uniform(0.15, 1), 1)
     haze = draws.sometimes(0.3, draws.uniform(), 0) * (1 - exposure)
     return (scene * exposure + haze).clamp_(0, 1)
+
+
+def defocus(scene: Tensor, share: float, draws: Draws) -> Tensor:
+    return blur(scene, draws.sometimes(share, draws.log_uniform(0.6, 4), 0))
 
 
 def sharpen(scene: Tensor, share: float, draws: Draws) -> Tensor:

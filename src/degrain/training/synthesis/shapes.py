@@ -1,4 +1,4 @@
-"""Drawn training pictures: discs, bars and gratings, for the sharp edges of buildings and text."""
+"""Drawn training pictures: discs, bars, gratings and writing, for the sharp edges of buildings and text."""
 
 import math
 
@@ -45,4 +45,28 @@ def draw_shapes(side: int, draws: Draws) -> Tensor:
         pattern = draws.sometimes(0.35, stripes * draws.sometimes(0.35, rungs, 1), 0)
         fill = torch.lerp(colour(), colour(), pattern) + along * draws.uniform(-0.4, 0.4) / side
         canvas = torch.lerp(canvas, fill, cover(depth))
-    return canvas.clamp(0, 1)
+    return draws.sometimes(0.25, _draw_writing(side, draws), canvas).clamp(0, 1)
+
+
+def _draw_writing(side: int, draws: Draws) -> Tensor:
+    """Lines of made-up letters: random strokes between the points of a fine grid."""
+    places = torch.arange(side, device=draws.device).float()
+    y, x = places[:, None] / draws.uniform(2, 6), places / draws.uniform(1.8, 5)
+    row, column = y.floor().long(), x.floor().long()
+    cell = (row * side + column).flatten(1)
+
+    def chosen(share: float) -> Tensor:
+        luck = torch.rand(cell.shape, generator=draws.generator, device=draws.device)
+        return luck.gather(1, cell).view(-1, 1, 1, side, side) < share
+
+    down, across, thickness = y % 1, x % 1, draws.uniform(0.25, 0.55)
+    upright, level, slanted = (
+        (1.5 - distance / thickness * 1.5).clamp(0, 1)
+        for distance in (across, down, (across - down).abs() * 2)
+    )
+    tall, wide = row % 4 < 2, column % 3 < 2
+    ink = upright * (chosen(0.5) & tall) + level * (chosen(0.5) & wide & (row % 4 < 3))
+    ink = (ink + slanted * (chosen(0.2) & tall & wide)).clamp(0, 1)
+    paper = torch.lerp(draws.chance(0.7).float(), draws.uniform(channels=3), draws.uniform() ** 2)
+    pen = torch.lerp(1 - paper.round(), draws.uniform(channels=3), draws.uniform())
+    return torch.lerp(paper, pen, ink)
