@@ -301,3 +301,13 @@ noisy = np.random.default_rng(0).normal(0.5, 0.1, (40, 40))
 assert all(degrain.denoise(noisy, model=name).std() < 0.05 for name in {FAMILIES})
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_black_under_transparency_does_not_darken_the_edge_of_an_array():
+    distance = np.hypot(*(np.mgrid[:96, :96] - 48))
+    image = to_bytes(70 + gaussian((96, 96, 4), 12))
+    image[..., 3] = 255
+    image[distance >= 36] = 0
+    result, edge = degrain.denoise(image), (distance > 34.5) & (distance < 36)
+    np.testing.assert_array_equal(result[distance >= 36], 0)
+    assert result[edge, :3].mean() == pytest.approx(image[edge, :3].mean(), abs=1.5)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from degrain import alpha
 from degrain.backends import choose_device, open_backend
 from degrain.card import Card
 from degrain.catalog import WEIGHTS, Model, choose_model, find_models
@@ -17,7 +18,7 @@ from degrain.controls import Controls, check_sigma
 from degrain.cores import map_in_order, usable_cores
 from degrain.engine import Engine
 from degrain.errors import InputError
-from degrain.pixels import Pixels, as_pixels, split_channels, spread
+from degrain.pixels import Pixels, as_pixels, split_alpha, split_channels, spread
 from degrain.prepared import Prepared
 from degrain.spec import Backend, Progress
 from degrain.tiling import DEFAULT_OVERLAP
@@ -85,20 +86,27 @@ class Denoiser:
         check_sigma(sigma)
         source = as_pixels(image)
         channels = split_channels(source, axes)
-        has_alpha = sum(plane.size for planes in channels for plane in planes) < source.size
-        result = source.copy() if has_alpha else np.empty(source.shape, source.dtype)
+        result = np.empty(source.shape, source.dtype)
+
+        def clean(
+            prepared: Prepared, plane: Pixels, out: Pixels, tell: Progress | None, threads: int | None
+        ) -> None:
+            (colours, opacity), (target, _) = split_alpha(plane), split_alpha(out)
+            if opacity is not None:
+                out[..., -1] = opacity
+            prepared.denoise_into(alpha.continued(colours, opacity), target, controls, tell, threads)
+            alpha.restore(target, colours, opacity)
+
         jobs = []
         for planes, targets in zip(channels, split_channels(result, axes), strict=True):
             prepared = self._prepare_stack(planes, sigma)
-            jobs += [
-                partial(prepared.denoise_into, *pair, controls) for pair in zip(planes, targets, strict=True)
-            ]
+            jobs += [partial(clean, prepared, *pair) for pair in zip(planes, targets, strict=True)]
 
         def report(done: int, share: float) -> None:
             if progress:
                 progress((done + share) / len(jobs))
 
-        if self._suits_whole_planes(channels[0][0], len(jobs)):
+        if self._suits_whole_planes(split_alpha(channels[0][0])[0], len(jobs)):
             for done, _ in enumerate(map_in_order(lambda job: job(None, 1), jobs, self.threads)):
                 report(done, 1.0)
         else:
@@ -133,7 +141,9 @@ class Denoiser:
         return (self if measures else _shipped("fast", "cpu")).engine(channels, None)
 
     def _prepare_stack(self, planes: list[Pixels], sigma: float | None) -> Prepared:
-        return self.prepare([planes[i] for i in spread(len(planes), STACK_SAMPLES)], sigma=sigma)
+        return self.prepare(
+            [split_alpha(planes[i])[0] for i in spread(len(planes), STACK_SAMPLES)], sigma=sigma
+        )
 
     def _suits_whole_planes(self, plane: Pixels, count: int) -> bool:
         """Whether each worker should take planes of its own, which need no halo, instead of tiles."""

@@ -42,14 +42,17 @@ def as_plane(plane: ArrayLike) -> Pixels:
 
 
 def split_channels(image: Pixels, axes: str | None) -> list[list[Pixels]]:
-    """Views of every plane, by channel. Alpha is in none of them."""
+    """Views of every plane, by channel: HxWxS, with any alpha last."""
     axes = _check_axes(image.shape, axes)
     for letter in "CS":
         if letter not in axes:
             image, axes = image[..., None], axes + letter
     image = np.moveaxis(image, [axes.index(letter) for letter in "CYXS"], [0, -3, -2, -1])
-    colours = image[..., : 3 if image.shape[-1] >= 3 else 1]
-    return [[channel[index] for index in np.ndindex(channel.shape[:-3])] for channel in colours]
+    return [[channel[index] for index in np.ndindex(channel.shape[:-3])] for channel in image]
+
+
+def split_alpha(plane: Pixels) -> tuple[Pixels, Pixels | None]:
+    return (plane, None) if plane.shape[2] in (1, 3) else (plane[..., :-1], plane[..., -1])
 
 
 def _check_axes(shape: tuple[int, ...], axes: str | None) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from degrain.batch import alpha
+from degrain import alpha
 from degrain.batch.jobs import Settings, Tally
 from degrain.denoiser import STACK_SAMPLES, Denoiser, Prepared
 from degrain.io.convert import check_fits
@@ -19,6 +19,21 @@ from degrain.spec import Progress
 
 SMALL_PLANE = 2**20
 """Among many planes, one of up to so many pixels is not worth splitting between cores."""
+
+
+def planes_by_channel(file: ImageFile) -> dict[Hashable, list[int]]:
+    members: dict[Hashable, list[int]] = defaultdict(list)
+    for index, channel in enumerate(file.channels):
+        members[channel].append(index)
+    return members
+
+
+def sample_places(file: ImageFile, members: list[int], memory: int) -> list[int]:
+    """The places, among one channel's planes, of those that fix its value scale."""
+    # The samples of all the channels that alternate with this one are held together.
+    alternating = len(set(file.channels[members[0] : members[-1] + 1]))
+    count = min(max(memory // (alternating * file.plane_bytes), 3), STACK_SAMPLES)
+    return spread(len(members), count).tolist()
 
 
 class Cleaner:
@@ -37,9 +52,7 @@ class Cleaner:
         self, file: ImageFile, form: Format, memory: int, progress: Progress
     ) -> Iterator[Callable[[], Picture]]:
         """Read the planes in order, and give for each a task that any thread may run."""
-        members: dict[Hashable, list[int]] = defaultdict(list)
-        for index, channel in enumerate(file.channels):
-            members[channel].append(index)
+        members = planes_by_channel(file)
         tally = Tally([1] * len(file.channels), progress)
         prepared: dict[Hashable, list[Prepared]] = {}
 
@@ -48,10 +61,7 @@ class Cleaner:
             picture, channel = file.read(index), file.channels[index]
             check_fits(picture, len(file.channels), form)
             if channel not in prepared:
-                # The samples of all the channels that alternate with this one are held together.
-                alternating = len(set(file.channels[index : members[channel][-1] + 1]))
-                samples = min(max(memory // (alternating * file.plane_bytes), 3), STACK_SAMPLES)
-                others = [members[channel][i] for i in spread(len(members[channel]), samples)[1:]]
+                others = [members[channel][i] for i in sample_places(file, members[channel], memory)[1:]]
                 prepared[channel] = self._prepare([picture, *map(file.read, others)])
             parts = prepared.pop(channel) if index == members[channel][-1] else prepared[channel]
             return partial(self._clean, picture, parts, partial(tally.update, index))
@@ -67,7 +77,7 @@ class Cleaner:
     def _clean(self, picture: Picture, parts: list[Prepared], progress: Progress) -> Picture:
         tally, controls = Tally([1] * len(parts), progress), asdict(self._settings.controls)
         threads = 1 if self._crowded and math.prod(picture.pixels.shape[:2]) <= SMALL_PLANE else None
-        noisy = replace(picture, pixels=alpha.continued(picture))
+        noisy = replace(picture, pixels=alpha.continued(picture.pixels, picture.alpha))
         planes = [
             part.denoise(plane, **controls, threads=threads, progress=partial(tally.update, index))
             for index, (part, plane) in enumerate(zip(parts, noisy.planes, strict=True))
@@ -75,5 +85,5 @@ class Cleaner:
         clean = planes[0] if len(planes) == 1 else np.dstack(planes)
         if picture.bits:
             np.minimum(clean, picture.white, out=clean)
-        alpha.restore(clean, picture)
+        alpha.restore(clean, picture.pixels, picture.alpha, picture.premultiplied)
         return replace(picture, pixels=clean)

@@ -1,17 +1,16 @@
 """An open file: its planes by position, and what each model finds in them."""
 
-from collections import defaultdict
-from collections.abc import Hashable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from degrain import alpha
+from degrain.batch.planes import planes_by_channel, sample_places
 from degrain.batch.worker import MEMORY
-from degrain.denoiser import STACK_SAMPLES, Denoiser, Prepared
+from degrain.denoiser import Denoiser, Prepared
 from degrain.io import Picture, open_image
-from degrain.pixels import spread
 from degrain.preview.display import Levels, find_levels
 from degrain.preview.removal import Removal
 
@@ -37,10 +36,7 @@ class Document:
         self._file = self._resources.enter_context(open_image(path))
         self._sigma = sigma
         self.format = self._file.format
-        members: dict[Hashable, list[int]] = defaultdict(list)
-        for index, channel in enumerate(self._file.channels):
-            members[channel].append(index)
-        self._members = list(members.values())
+        self._members = list(planes_by_channel(self._file).values())
         # The removed noise of these planes takes up to four times their own memory.
         kept = min(max(MEMORY // self._file.plane_bytes, 2), 256)
         self._read = lru_cache(kept)(self._file.read)
@@ -78,12 +74,8 @@ class Document:
         return [part.noise for part in self._parts(denoiser, at.channel, at.band)]
 
     def _sample_channel(self, channel: int, band: int) -> _Channel:
-        # The planes that a batch takes, or the scale, and with it the result, would differ from a saved one.
-        members = self._members[channel]
-        alternating = len(set(self._file.channels[members[0] : members[-1] + 1]))
-        count = min(max(MEMORY // (alternating * self._file.plane_bytes), 3), STACK_SAMPLES)
-        planes = spread(len(members), count)
-        samples = [self.picture(Position(channel, int(plane), band)) for plane in planes]
+        planes = sample_places(self._file, self._members[channel], MEMORY)
+        samples = [self.picture(Position(channel, plane, band)) for plane in planes]
         return _Channel(samples, find_levels(samples))
 
     def _prepare(self, denoiser: Denoiser, channel: int, band: int) -> list[Prepared]:
@@ -91,4 +83,6 @@ class Document:
         return [denoiser.prepare(planes, sigma=self._sigma) for planes in by_part]
 
     def _start_removal(self, denoiser: Denoiser, at: Position) -> Removal:
-        return Removal(self._parts(denoiser, at.channel, at.band), self.picture(at).planes)
+        picture = self.picture(at)
+        noisy = replace(picture, pixels=alpha.continued(picture.pixels, picture.alpha))
+        return Removal(self._parts(denoiser, at.channel, at.band), noisy.planes)

@@ -2,35 +2,34 @@
 
 import numpy as np
 
-from degrain.io import Picture
 from degrain.pixels import Pixels
 
 MARGIN = 8
 """How far the visible picture is continued under the transparency."""
 
 
-def continued(picture: Picture) -> Pixels:
+def continued(pixels: Pixels, alpha: Pixels | None) -> Pixels:
     """The pixels, with the visible ones mirrored a little way into the fully transparent parts."""
-    if picture.alpha is None or (visible := picture.alpha != 0).all():
-        return picture.pixels
-    result = picture.pixels.copy()
+    if alpha is None or (visible := alpha != 0).all():
+        return pixels
+    result = pixels.copy()
     # Views in which each of the four directions runs down the first axis.
     views = [(np.rot90(result, turns), np.rot90(visible, turns)) for turns in range(4)]
     edges = [np.nonzero(seen[:-1] & ~seen[1:]) for _, seen in views]
     for step in range(MARGIN, 0, -1):  # The nearest edge has the last word.
-        for (pixels, seen), (rows, columns) in zip(views, edges, strict=True):
+        for (turned, seen), (rows, columns) in zip(views, edges, strict=True):
             outside, inside = np.minimum(rows + step, len(seen) - 1), np.maximum(rows + 1 - step, 0)
             inside = np.where(seen[inside, columns], inside, rows)
             hidden = ~seen[outside, columns]
-            pixels[outside[hidden], columns[hidden]] = pixels[inside[hidden], columns[hidden]]
+            turned[outside[hidden], columns[hidden]] = turned[inside[hidden], columns[hidden]]
     return result
 
 
-def restore(clean: Pixels, picture: Picture) -> None:
+def restore(clean: Pixels, pixels: Pixels, alpha: Pixels | None, premultiplied: bool = False) -> None:
     """Put back what was under full transparency, and keep premultiplied colours within their alpha."""
-    if picture.alpha is None:
+    if alpha is None:
         return
-    alpha = picture.alpha[..., None] if clean.ndim == 3 else picture.alpha
-    np.copyto(clean, picture.pixels, where=alpha == 0)
-    if picture.premultiplied and clean.dtype.kind != "f":
-        np.minimum(clean, np.maximum(alpha, picture.pixels), out=clean)
+    alpha = alpha[..., None] if clean.ndim == 3 else alpha
+    np.copyto(clean, pixels, where=alpha == 0)
+    if premultiplied and clean.dtype.kind != "f":
+        np.minimum(clean, np.maximum(alpha, pixels), out=clean)
