@@ -30,7 +30,7 @@ def test_training_sees_the_arithmetic_of_int8():
 
 def test_weights_fit_in_seven_bits_so_that_no_cpu_saturates():
     layer = Conv(8, 4, 3).eval()
-    steps = layer._rounded_weight() / layer.weight.abs().amax((1, 2, 3), keepdim=True) * 63
+    steps = layer.rounded_weight() / layer.weight.abs().amax((1, 2, 3), keepdim=True) * 63
     torch.testing.assert_close(steps, steps.round())
     assert 2 * 255 * steps.abs().max() < 2**15
 

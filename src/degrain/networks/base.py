@@ -23,6 +23,9 @@ class Network(nn.Module):
         """The inner weights that Muon may train, each flattened to (outputs, everything else)."""
         raise NotImplementedError
 
+    def round_weights(self) -> None:
+        """Drop any digits that inference ignores, so that storing the weights cannot change the result."""
+
     def graphs(self) -> dict[str, nn.Module]:
         """The forms for inference, by their role in the card. Call it in evaluation mode.
 

@@ -133,6 +133,12 @@ class Fast(Network):
         inner = (f"meter.{part}.{layer}.weight" for part in ("cells", "summary") for layer in (0, 2))
         return convolutions + [self.get_parameter(name) for name in inner]
 
+    @torch.no_grad()
+    def round_weights(self) -> None:
+        for module in self.modules():
+            if isinstance(module, Conv):
+                module.weight.copy_(module.rounded_weight())
+
     def graphs(self) -> dict[str, nn.Module]:
         rounded = copy.deepcopy(self)
         for module in rounded.modules():

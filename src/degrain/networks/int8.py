@@ -72,9 +72,9 @@ class Conv(Quantised):
         self.grid = Grid(signed=not relu)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.grid(F.conv2d(features, self._rounded_weight(), None, self.stride, self.padding))
+        return self.grid(F.conv2d(features, self.rounded_weight(), None, self.stride, self.padding))
 
-    def _rounded_weight(self) -> Tensor:
+    def rounded_weight(self) -> Tensor:
         weight = self.weight
         step = weight.detach().abs().amax((1, 2, 3)).clamp_min(1e-6) / WEIGHT_STEPS
         if self.int8:

@@ -10,9 +10,10 @@ from degrain.training.run_folder import read_checkpoint
 def export_run(run: str | Path, folder: str | Path, *, family: str = "", weight_bits: int = 16) -> Card:
     """Export the run's latest checkpoint, finished or not."""
     checkpoint = read_checkpoint(Path(run))
-    record = checkpoint.record
+    record, network = checkpoint.record, checkpoint.network()
+    network.round_weights()
     return write_model(
-        checkpoint.network(),
+        network,
         folder,
         architecture=record.architecture,
         arguments=record.arguments,

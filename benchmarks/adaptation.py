@@ -1,0 +1,72 @@
+"""Measures what `degrain train` gains over the shipped model on noise that it was not trained for.
+
+    python benchmarks/adaptation.py --out runs/adaptation
+
+It adapts to 16-bit grey versions of some of scikit-image's samples, and scores on others.
+"""
+
+from pathlib import Path
+
+import cyclopts
+import numpy as np
+import skimage.data
+import tifffile
+from ledger import markdown_table
+from skimage.color import rgb2gray
+from skimage.filters import gaussian
+
+import degrain
+from degrain.evaluate import evaluate
+from degrain.training.loop import train
+from degrain.training.publish import export_run
+from degrain.training.recipe import load_recipe
+
+SAMPLES = {
+    "train": ("astronaut", "brick", "grass", "coins", "rocket", "moon", "immunohistochemistry"),
+    "test": ("camera", "chelsea", "coffee"),
+}
+
+
+def spikes(shape, chance):
+    """Independent in each pixel: Gaussian noise, with one pixel in twelve far too bright or dark."""
+    return chance.normal(0, 0.03, shape) + (chance.random(shape) < 1 / 12) * chance.choice([-0.3, 0.3], shape)
+
+
+def streaks(shape, chance):
+    """Correlated: noise smeared along the rows, as by a slow amplifier."""
+    return gaussian(chance.normal(0, 0.25, shape), (0, 6))
+
+
+def write_pairs(folder: Path, names, noise) -> None:
+    chance = np.random.default_rng(len(names))
+    for name in names:
+        picture = getattr(skimage.data, name)()
+        clean = 0.2 + 0.6 * (rgb2gray(picture) if picture.ndim == 3 else picture / 255)
+        for half, values in ("clean", clean), ("noisy", clean + 0.6 * noise(clean.shape, chance)):
+            (folder / half).mkdir(parents=True, exist_ok=True)
+            tifffile.imwrite(folder / half / f"{name}.tif", (values.clip(0, 1) * 65535).astype(np.uint16))
+
+
+def main(*, out: Path, steps: int = 1000) -> None:
+    """Print the PSNR on held-out pictures before and after adapting. The same command resumes."""
+    recipe = load_recipe("adapt", {"schedule.steps": steps, "schedule.minutes": None})
+    lines = [["Noise", "Noisy", "Shipped", "From pairs", "From noisy pictures alone", "Seconds a run"]]
+    for noise in spikes, streaks:
+        folder = out / noise.__name__
+        for part, names in SAMPLES.items():
+            write_pairs(folder / part, names, noise)
+        models, seconds = ["fast"], []
+        for name, data in ("pairs", folder / "train"), ("alone", folder / "train" / "noisy"):
+            seconds.append(train(recipe, data, folder / name).seconds)
+            export_run(folder / name, folder / name / "model")
+            models.append(folder / name / "model")
+        reports = [evaluate(degrain.load_model(model), folder / "test", ssim=False) for model in models]
+        scores = [reports[0].noisy_psnr, *(report.psnr for report in reports)]
+        lines.append(
+            [noise.__name__, *(f"{s:.2f}" for s in scores), " and ".join(f"{s:.0f}" for s in seconds)]
+        )
+    print(markdown_table(lines))
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)
