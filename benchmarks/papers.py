@@ -144,7 +144,9 @@ def eager_denoiser(model: Model, device: str) -> Denoiser:
     from degrain.backends.cuda import TorchBackend
     from degrain.networks.storage import load_network
 
-    return Denoiser.from_backend(TorchBackend(load_network(model.folder).to(device)), model.card)
+    return Denoiser.from_backend(
+        TorchBackend(load_network(model.folder).to(device)), model.card, device=device
+    )
 
 
 def _timed(row: dict[str, Any], load: Callable[[], Denoiser]) -> dict[str, Any]:

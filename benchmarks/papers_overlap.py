@@ -34,7 +34,9 @@ def main(
 
     lines = [["Overlap", "Tiles over a pixel", "PSNR (dB)", "Seconds a picture"]]
     for overlap in overlaps:
-        denoiser = Denoiser.from_backend(engine.backend, engine.card, threads=loaded.threads, overlap=overlap)
+        denoiser = Denoiser.from_backend(
+            engine.backend, engine.card, device=loaded.device, threads=loaded.threads, overlap=overlap
+        )
         mean = evaluate(denoiser, data, sigma=sigma, blind=True, grey=grey, ssim=False, limit=limit).mean
         work = (tile / (tile - overlap)) ** 2
         lines.append([str(overlap), f"{work:.2f}", f"{mean.psnr:.3f}", f"{mean.seconds:.3g}"])

@@ -9,8 +9,6 @@ from degrain.noise import METER_PATCH
 from degrain.training.data.examples import Examples
 from degrain.training.recipe import OptimiserSettings
 
-ERROR_FLOOR = (1 / 255) ** 2
-"""Keeps examples with next to no noise from taking over the log loss."""
 PROFILE_JITTER = 0.03
 """A whole picture's profile differs a little from that of any part of it."""
 
@@ -20,6 +18,14 @@ def has_bfloat16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def error_floor(level: Tensor) -> Tensor:
+    """About half the squared error that is usual at a noise level.
+
+    Without it, flat or clean examples, whose errors are tiny, take over the log loss at the cost of edges.
+    """
+    return (1 + 0.6 * (255 * level) ** 1.25) / 255**2
 
 
 class Objective(nn.Module):
@@ -32,7 +38,7 @@ class Objective(nn.Module):
         denoised, measured = self.denoise(examples.noisy, examples.profile)
         errors = (denoised - examples.clean).square().mean((1, 2, 3, 4))
         if self.loss == "log-mse":  # every noise level then counts alike
-            loss = (errors + ERROR_FLOOR).log().mean()
+            loss = (errors + error_floor(examples.profile[:, 0].exp())).log().mean()
         else:
             loss = errors.mean() * (denoised[0, 0].numel() / 2 if self.loss == "half-sum" else 1)
         if measured is not None:
