@@ -28,8 +28,8 @@ SAMPLES = {
 
 
 def spikes(shape, chance):
-    """Independent in each pixel: Gaussian noise, with one pixel in twelve far too bright or dark."""
-    return chance.normal(0, 0.03, shape) + (chance.random(shape) < 1 / 12) * chance.choice([-0.3, 0.3], shape)
+    """Independent in each pixel: Gaussian noise, with one pixel in a hundred far too bright or dark."""
+    return chance.normal(0, 0.03, shape) + (chance.random(shape) < 0.01) * chance.choice([-0.5, 0.5], shape)
 
 
 def streaks(shape, chance):
@@ -47,7 +47,7 @@ def write_pairs(folder: Path, names, noise) -> None:
             tifffile.imwrite(folder / half / f"{name}.tif", (values.clip(0, 1) * 65535).astype(np.uint16))
 
 
-def main(*, out: Path, steps: int = 1000) -> None:
+def main(*, out: Path, steps: int = 500) -> None:
     """Print the PSNR on held-out pictures before and after adapting. The same command resumes."""
     recipe = load_recipe("adapt", {"schedule.steps": steps, "schedule.minutes": None})
     lines = [["Noise", "Noisy", "Shipped", "From pairs", "From noisy pictures alone", "Seconds a run"]]

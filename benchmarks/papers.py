@@ -151,6 +151,7 @@ def eager_denoiser(model: Model, device: str) -> Denoiser:
 
 def _timed(row: dict[str, Any], load: Callable[[], Denoiser]) -> dict[str, Any]:
     denoiser, seconds = load(), []
+    denoiser(add_noise(np.full((64, 64), 128, np.uint8), 25))  # the first call loads weights and kernels
     for side in SIDES:
         noisy, runs = add_noise(np.full((side, side), 128, np.uint8), 25), list[float]()
         while len(runs) < 5 and sum(runs) < 5:  # the best of five, unless that takes long

@@ -193,7 +193,7 @@ def test_grey_saved_as_rgb_is_as_clean_and_untinted():
 @pytest.mark.parametrize("weights", ["fast-grey", "fast-colour"])
 def test_weights_of_one_kind_clean_the_other_too(scene, weights):
     clean, noisy, _ = scene
-    assert gain(clean, noisy, model=weights) > 4
+    assert min(gain(clean, noisy, model=weights, sigma=sigma) for sigma in (None, 15)) > 4
 
 
 def test_a_high_iso_photo_gets_clearly_cleaner():

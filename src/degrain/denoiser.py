@@ -136,8 +136,7 @@ class Denoiser:
 
     def meter(self, channels: int) -> Engine:
         """Weights that can measure noise: this model's own, or else those of `fast`."""
-        card = choose_model(self.models, channels, None).card
-        measures = card.takes_profile and card.channels <= channels
+        measures = choose_model(self.models, channels, None).card.takes_profile
         return (self if measures else _shipped("fast", "cpu")).engine(channels, None)
 
     def _prepare_stack(self, planes: list[Pixels], sigma: float | None) -> Prepared:

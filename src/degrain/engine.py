@@ -31,11 +31,6 @@ class Engine:
     """Shared by every caller, so that calls from many threads use no more cores than one does."""
     on_gpu: bool
 
-    def white_gain(self, channels: int) -> float:
-        """How much stronger white noise looks to these weights on a picture of so many channels."""
-        # Noise that is the same in three channels has the luma of independent noise this much stronger.
-        return math.sqrt(3) if channels < self.card.channels else 1.0
-
     def measure(self, patches: Floats) -> Floats:
         return self.backend.measure(self._fitted(patches)).reshape(-1)
 

@@ -31,5 +31,5 @@ class MissingExtraError(DegrainError, ImportError):
     def __str__(self) -> str:
         return (
             f"{self.feature} needs the '{self.extra}' extra: "
-            f"in degrain's source folder, run pip install \".[{self.extra}]\""
+            f'in degrain\'s source folder, run pip install ".[{self.extra}]"'
         )

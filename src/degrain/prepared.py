@@ -206,16 +206,14 @@ class Prepared:
         engine = self._engines.engine(channels, level)
         weakest, strongest = engine.card.sigma_range
         profile = measured = None
-        if level is None and engine.card.takes_profile and channels < engine.card.channels:
-            # A colour meter takes noise that is the same in every channel for texture.
-            level = self._measure_level(content, scale) * 255
         if level is not None:
-            level *= engine.white_gain(channels)
             fitted = min(max(level, min(weakest, level * MOST_STRETCH)), strongest)
             if fitted > 0 and not math.isclose(fitted, level, rel_tol=1e-4):
                 scale, level = scale.widened(level / fitted), fitted
             if engine.card.takes_profile:
                 profile = white_profile(level / 255)
+                if channels < engine.card.channels:  # noise repeated in three channels is no longer white
+                    profile[1:] = engine.measure(meter_patches(content, scale))[1:]
         else:
             rough = float(scale.rough_noise / scale.span * 255)
             if rough > 1.1 * strongest > 0:

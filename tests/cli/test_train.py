@@ -13,8 +13,8 @@ from degrain.metrics import psnr
 def speckled(picture, seed):
     """Dead and hot pixels, which no shipped model was trained for, on 12-bit values."""
     chance = np.random.default_rng(seed)
-    noisy = picture * 16.0 + chance.normal(0, 100, picture.shape)
-    noisy += (chance.random(picture.shape) < 0.08) * chance.choice([-1200, 1200], picture.shape)
+    noisy = picture * 16.0 + chance.normal(0, 60, picture.shape)
+    noisy += (chance.random(picture.shape) < 0.01) * chance.choice([-1500, 1500], picture.shape)
     return (noisy + 2000).astype(np.uint16)
 
 

@@ -11,7 +11,7 @@ PROFILE = torch.from_numpy(white_profile(0.1))[None]
 @pytest.mark.parametrize("depths", [(1, 1), (1, 1, 2), (2, 3, 3)])
 def test_the_halo_covers_the_receptive_field_with_little_to_spare(depths):
     torch.manual_seed(0)
-    network = Fast(1, [8] * len(depths), depths).double().eval()
+    network = Fast(1, [8] * len(depths), depths, refining=depths[0]).double().eval()
     halo, cell = network.geometry.halo, network.geometry.alignment
     side = 2 * halo + 3 * cell
     image = torch.rand(1, 1, side, side, dtype=torch.double).mul(0.1).add(0.45).requires_grad_()

@@ -53,7 +53,7 @@ class Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first = Conv(width, width, 3, relu=True)
-        self.second = Conv(width, width, 3, gain=0.1)
+        self.second = Conv(width, width, 3, gain=0.01)
         self.grid = Grid()
 
     def forward(self, features: Tensor) -> Tensor:
@@ -70,7 +70,9 @@ def unfold_cells(cells: Tensor, channels: int) -> Tensor:
 class Level(nn.Module):
     """One scale of the U, which holds all coarser ones."""
 
-    def __init__(self, channels: int, widths: Sequence[int], depths: Sequence[int], index: int = 0) -> None:
+    def __init__(
+        self, channels: int, widths: Sequence[int], depths: Sequence[int], refining: int = 0, index: int = 0
+    ) -> None:
         super().__init__()
         self.width = width = widths[index]
         features = COARSE_FEATURES if index else width
@@ -78,9 +80,10 @@ class Level(nn.Module):
         self.stem = Conv(features, width, 1, gain=0.3) if index else Conv(features, width, 3)
         self.down = Conv(widths[index - 1], width, 2, stride=2) if index else None
         self.encoder = nn.Sequential(*(Block(width) for _ in range(depths[index])))
-        self.coarser = Level(channels, widths, depths, index + 1) if index + 1 < len(widths) else None
+        self.coarser = Level(channels, widths, depths, index=index + 1) if index + 1 < len(widths) else None
         if self.coarser is not None:
             self.up = Conv(self.coarser.width, 4 * width, 1, gain=0.1)
+            self.refiner = nn.Sequential(*(Block(width) for _ in range(refining)))
             self.decoder = nn.Sequential(*(Block(width) for _ in range(depths[index])))
         self.grid = Grid()
 
@@ -94,25 +97,33 @@ class Level(nn.Module):
         if self.coarser is None:
             return features
         cells = self.up(self.coarser(F.avg_pool2d(image, 2), code, level, features))
-        return self.decoder(self.grid(features + unfold_cells(cells.permute(0, 2, 3, 1), self.width)))
+        features = self.grid(features + unfold_cells(cells.permute(0, 2, 3, 1), self.width))
+        return self.decoder(self.refiner(features))
 
 
 class Fast(Network):
-    """`widths` and `depths` list the scales from 1/2 down. A depth counts blocks on each side of the U."""
+    """`widths` and `depths` list the scales from 1/2 down. A depth counts blocks on each side of the U.
+
+    `refining` counts further blocks on the way out at the finest scale, where edges are settled.
+    """
 
     takes_profile = True
 
     def __init__(
-        self, channels: int, widths: Sequence[int] = (48, 96, 160), depths: Sequence[int] = (1, 1, 2)
+        self,
+        channels: int,
+        widths: Sequence[int] = (48, 96, 160),
+        depths: Sequence[int] = (1, 1, 2),
+        refining: int = 0,
     ) -> None:
         super().__init__()
         self.channels = channels
-        self.geometry = _geometry(depths)
+        self.geometry = _geometry(depths, refining)
         self.meter = Meter(channels)
         self.code = nn.Sequential(
             nn.Linear(PROFILE_SIZE, CODE_WIDTH), nn.SiLU(), nn.Linear(CODE_WIDTH, CODE_WIDTH), nn.Tanh()
         )
-        self.trunk = Level(channels, widths, depths)
+        self.trunk = Level(channels, widths, depths, refining)
         self.tail = nn.Linear(widths[0], 4 * channels, bias=False)
         nn.init.normal_(self.tail.weight, std=0.01)
 
@@ -147,12 +158,13 @@ class Fast(Network):
         return {"float": self, "int8": rounded, "meter": self.meter}
 
 
-def _geometry(depths: Sequence[int]) -> Geometry:
+def _geometry(depths: Sequence[int], refining: int) -> Geometry:
     alignment = 2 ** len(depths)
     sides = [2] * (len(depths) - 1) + [1]
     blocks = sum(
         2 * depth * side * 2 ** (index + 1)
         for index, (depth, side) in enumerate(zip(depths, sides, strict=True))
     )
+    blocks += 4 * refining
     radius = 1 + 2 + blocks + alignment - 1  # head, stem, blocks, and a pixel's place in its coarsest cell
     return Geometry(alignment=alignment, halo=math.ceil(radius / alignment) * alignment)

@@ -51,6 +51,12 @@ class Optimiser:
             (alike, torch.zeros(len(alike), *shape, device=device)) for shape, alike in by_shape.items()
         ]
 
+        self.factors = {
+            parameter: factor
+            for name, parameter in network.named_parameters()
+            for part, factor in settings.faster.items()
+            if part in name
+        }
         inner = set(hidden)
         groups = [{"params": [p for p in self.parameters if p not in inner], "weight_decay": 0.0}]
         if settings.kind == "adam":
@@ -74,6 +80,8 @@ class Optimiser:
             turns = orthogonalise(gradients.lerp(momentum, MOMENTUM).flatten(2).to(self.dtype))
             weights = torch.stack(list[Tensor](alike))
             steps = turns.reshape(weights.shape).float() * (ADAM_RMS * max(turns.shape[1:]) ** 0.5)
+            for step, matrix in zip(steps, alike, strict=True) if self.factors else ():
+                step *= self.factors.get(matrix, 1)
             weights -= self.rate * steps.add_(weights, alpha=self.settings.weight_decay)
             torch._foreach_copy_(list[Tensor](alike), weights.unbind())
 

@@ -18,7 +18,7 @@ SHIPPED = Path(__file__).parent / "recipes"
 @dataclass(frozen=True)
 class NetworkSettings:
     architecture: str = ""
-    """With `arguments`, taken from the starting model when there is one."""
+    """It and `arguments` default to those of the starting model."""
     arguments: dict[str, Any] = field(default_factory=dict)
     channels: Literal[1, 3] | None = None
     """Left out: as the pictures have."""
@@ -70,6 +70,8 @@ class NoiseSettings:
 class OptimiserSettings:
     kind: Literal["muon", "adam"] = "muon"
     rate: float = 1e-3
+    faster: dict[str, float] = field(default_factory=dict)
+    """Factors on Muon's rate for the matrices with these words in their names, such as new blocks."""
     betas: tuple[float, float] = (0.9, 0.99)
     weight_decay: float = 0.0
     """On the inner matrices only."""

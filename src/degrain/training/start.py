@@ -44,9 +44,11 @@ def starting_point(recipe: Recipe, sources: list[Source], folder: Path) -> Check
         raise TrainingError(f"{settings.start} is a {architecture} network, not {settings.architecture}")
 
     torch.manual_seed(recipe.seed)
+    arguments = arguments | settings.arguments
     network = networks.build(architecture, channels, arguments)
-    if weights is not None:
-        network.load_state_dict(adapt_channels(weights, network))
+    # A deeper network may grow from a shallower one: its new blocks start near the identity.
+    if weights and network.load_state_dict(adapt_channels(weights, network), strict=False).unexpected_keys:
+        raise TrainingError(f"{settings.start} has layers that the recipe's network.arguments leave out")
     record = Record(_described(recipe), architecture, arguments, channels, data, stages)
     return Checkpoint(record, network.state_dict(), {})
 
