@@ -196,6 +196,14 @@ def test_weights_of_one_kind_clean_the_other_too(scene, weights):
     assert min(gain(clean, noisy, model=weights, sigma=sigma) for sigma in (None, 15)) > 4
 
 
+@pytest.mark.parametrize("photo", [data.coffee()[::2, ::2], data.grass()[:256, :256]], ids=["colour", "grey"])
+def test_a_sharpened_jpeg_with_no_noise_is_not_smeared(photo):
+    from PIL import ImageFilter
+
+    crisp = as_jpeg(np.asarray(Image.fromarray(photo).filter(ImageFilter.UnsharpMask(1, 120, 0))), 85)
+    assert psnr(crisp, degrain.denoise(crisp)) > 38
+
+
 def test_a_high_iso_photo_gets_clearly_cleaner():
     """Shot noise on a Bayer sensor, demosaiced bilinearly, with gamma and JPEG."""
     from scipy.ndimage import convolve

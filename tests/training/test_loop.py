@@ -90,6 +90,15 @@ def test_a_stage_starts_from_another_runs_weights_and_lists_it(data, tmp_path):
     assert all(torch.equal(before[name], after[name]) for name in before)
 
 
+def test_the_meter_trains_alone_and_a_network_grows_from_a_shallower_one(data, tmp_path):
+    train(tiny_recipe(1), data, tmp_path / "first")
+    changes = {"network.start": str(tmp_path / "first"), "network.arguments.refining": 2}
+    train(tiny_recipe(2, optimiser__loss="meter", **changes), data, tmp_path / "second")
+    before, after = (read_checkpoint(tmp_path / name).weights for name in ("first", "second"))
+    changed = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {"meter"} and len(after) == len(before) + 2
+
+
 def test_a_folder_that_holds_something_else_is_left_alone(data, tmp_path):
     train(tiny_recipe(1), data, tmp_path / "run")
     with pytest.raises(TrainingError, match="other settings under 'optimiser'"):

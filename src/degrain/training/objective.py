@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from degrain.errors import TrainingError
 from degrain.networks.base import Network
 from degrain.noise import METER_PATCH
 from degrain.training.data.examples import Examples
@@ -28,32 +29,43 @@ def error_floor(level: Tensor) -> Tensor:
     return (1 + 0.6 * (255 * level) ** 1.25) / 255**2
 
 
+def meter_loss(measured: Tensor, examples: Examples) -> Tensor:
+    misses = F.smooth_l1_loss(measured, examples.profile, reduction="none", beta=0.05)
+    return ((misses[:, :1] + misses[:, 1:-1].mean(1, keepdim=True)) * examples.sound).mean()
+
+
 class Objective(nn.Module):
     def __init__(self, network: Network, settings: OptimiserSettings, device: torch.device) -> None:
         super().__init__()
+        if settings.loss == "meter":
+            if not network.takes_profile:
+                raise TrainingError("optimiser.loss is 'meter', but this network has no meter")
+            network.requires_grad_(False).get_submodule("meter").requires_grad_(True)
         self.network, self.loss, self.device = network, settings.loss, device
         self.autocasts = settings.precision == "auto" and has_bfloat16(device)
 
     def forward(self, examples: Examples) -> Tensor:
+        if self.loss == "meter":
+            return meter_loss(self.measure(examples.noisy), examples)
         denoised, measured = self.denoise(examples.noisy, examples.profile)
         errors = (denoised - examples.clean).square().mean((1, 2, 3, 4))
         if self.loss == "log-mse":  # every noise level then counts alike
             loss = (errors + error_floor(examples.profile[:, 0].exp())).log().mean()
         else:
             loss = errors.mean() * (denoised[0, 0].numel() / 2 if self.loss == "half-sum" else 1)
-        if measured is not None:
-            misses = F.smooth_l1_loss(measured, examples.profile, reduction="none", beta=0.05)
-            loss = loss + ((misses[:, :1] + misses[:, 1:-1].mean(1, keepdim=True)) * examples.sound).mean()
-        return loss
+        return loss if measured is None else loss + meter_loss(measured, examples)
+
+    def measure(self, noisy: Tensor) -> Tensor:
+        patches = noisy.flatten(0, 1).unfold(2, METER_PATCH, METER_PATCH).unfold(3, METER_PATCH, METER_PATCH)
+        patches = patches.permute(0, 2, 3, 4, 5, 1).flatten(0, 2).permute(0, 3, 1, 2)
+        return self.network.get_submodule("meter")(patches, len(noisy))
 
     def denoise(self, noisy: Tensor, known: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
         """A denoised stack, and what the meter found. Of the `known` profiles, only stated ones are used."""
         batch = noisy.flatten(0, 1).contiguous(memory_format=torch.channels_last)
         measured = profile = None
         if self.network.takes_profile:
-            patches = batch.unfold(2, METER_PATCH, METER_PATCH).unfold(3, METER_PATCH, METER_PATCH)
-            patches = patches.permute(0, 2, 3, 4, 5, 1).flatten(0, 2).permute(0, 3, 1, 2)
-            measured = self.network.get_submodule("meter")(patches, len(noisy))
+            measured = self.measure(noisy)
             profile = measured.detach()
             if self.training:
                 profile = profile + F.pad(PROFILE_JITTER * torch.randn_like(profile[:, 1:]), (0, 1))

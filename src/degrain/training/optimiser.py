@@ -43,7 +43,7 @@ class Optimiser:
         self.settings, self.parameters = settings, list(network.parameters())
         self.rate = torch.zeros((), device=device)
         self.dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
-        hidden = network.hidden_matrices()
+        hidden = [matrix for matrix in network.hidden_matrices() if matrix.requires_grad]
         by_shape: dict[torch.Size, list[nn.Parameter]] = defaultdict(list)
         for matrix in hidden if settings.kind == "muon" else ():
             by_shape[matrix.shape].append(matrix)

@@ -39,6 +39,8 @@ class DataSettings:
     """The share of clean pictures whose colours are changed at random."""
     soften: float = 0.0
     """The share of pictures for white noise that are enlarged or dimmed, as real photos are."""
+    crispen: float = 0.0
+    """The share of them that are sharpened and made vivid."""
     shapes: float = 0.0
     """The share of clean pictures that are drawn shapes, lines and gratings."""
     vary_pairs: float = 0.0
@@ -77,8 +79,8 @@ class OptimiserSettings:
     """On the inner matrices only."""
     clip_norm: float = 1.0
     """0 leaves gradients as they are."""
-    loss: Literal["log-mse", "mse", "half-sum"] = "log-mse"
-    """`half-sum` is HDCNN's: the summed squared error over twice the batch size."""
+    loss: Literal["log-mse", "mse", "half-sum", "meter"] = "log-mse"
+    """`half-sum` is HDCNN's: the summed squared error over twice the batch. `meter` trains that alone."""
     precision: Literal["auto", "float32"] = "auto"
 
 

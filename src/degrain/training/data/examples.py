@@ -83,6 +83,7 @@ class ExampleMaker:
 
         stated = None
         if kind == "white":
+            patches = scenes.crispen(patches, data.crispen, draws) if data.crispen else patches
             patches = scenes.soften(patches, data.soften, draws) if data.soften else patches
             clean = with_channels(patches, self.channels)
             noisy, sigma = kinds.white(clean, self.recipe.noise, draws)

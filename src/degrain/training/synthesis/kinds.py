@@ -75,8 +75,8 @@ def shot(scene: Tensor, channels: int, draws: Draws) -> Pair:
 
 def clean(scene: Tensor, channels: int, draws: Draws) -> Pair:
     """No noise at all: the picture, compressed or not, is its own target."""
-    scene = with_channels(scenes.soften(scene, 0.2, draws), channels)
-    saved, _ = _saved(scene, scene, draws.chance(0.3), draws, enlarged=0)
+    scene = with_channels(scenes.crispen(scenes.soften(scene, 0.1, draws), 0.45, draws), channels)
+    saved, _ = _saved(scene, scene, draws.chance(0.5), draws, enlarged=0)
     return saved, saved
 
 

@@ -36,6 +36,15 @@ def sharpen(scene: Tensor, share: float, draws: Draws) -> Tensor:
     return (scene + draws.sometimes(share, draws.uniform(0, 1), 0) * detail).clamp_(0, 1)
 
 
+def crispen(scene: Tensor, share: float, draws: Draws) -> Tensor:
+    """A compact camera's look: sharpened, vivid and contrasty. Its foliage is easily taken for noise."""
+    sharp = scene + draws.uniform(0.3, 2) * (scene - blur(scene, draws.uniform(0.6, 1.5)))
+    vivid = torch.lerp(luma(sharp), sharp, draws.uniform(1, 1.8))
+    middle = scene.mean((1, 2, 3, 4), keepdim=True)
+    punchy = (vivid - middle) * draws.uniform(0.9, 1.4) + middle + draws.uniform(0, 0.12)
+    return draws.sometimes(share, punchy.clamp_(0, 1), scene)
+
+
 def fluoresce(scene: Tensor, draws: Draws) -> Tensor:
     """Sparse, glowing structures on a dark ground, as under a fluorescence microscope or in a night sky."""
     ridges = (scene - blur(scene, draws.uniform(1.5, 6))).clamp_min(0)
