@@ -43,7 +43,7 @@ class Engine:
 
     def tile_pixels(self, shape: tuple[int, ...], workers: int) -> int:
         macs = max(self.card.macs_per_pixel, 1)
-        bytes_per_pixel = max(0.8 * math.sqrt(macs), 100)  # a network's width goes with the root of its work
+        bytes_per_pixel = max(0.75 * math.sqrt(macs), 100)  # width goes with the root of the work
         if self.on_gpu:
             return int(GPU_TILE_MEMORY / bytes_per_pixel)
         memory = TILE_MEMORY if shape[0] * shape[1] < HUGE_PIXELS else HUGE_TILE_MEMORY
