@@ -197,7 +197,9 @@ def test_weights_of_one_kind_clean_the_other_too(scene, weights):
 
 
 @pytest.mark.parametrize(
-    "photo", [data.coffee()[::2, ::2], data.camera()[256:, :256]], ids=["colour", "grey"]
+    "photo",
+    [data.coffee()[::2, ::2], data.camera()[256:, :256], data.grass()[:256, :256]],
+    ids=["colour", "grey", "grass"],
 )
 def test_a_sharpened_jpeg_with_no_noise_is_not_smeared(photo):
     from PIL import ImageFilter
