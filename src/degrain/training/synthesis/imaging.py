@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-LUMA = (0.299, 0.587, 0.114)
+from degrain.controls import LUMA_WEIGHTS
 
 # The example quantisation tables of the JPEG standard (ITU-T T.81, annex K).
 _LUMA_STEPS = """
@@ -26,7 +26,7 @@ def luma(stack: Tensor) -> Tensor:
     if stack.shape[2] == 1:
         return stack
     red, green, blue = stack.split(1, 2)
-    return (LUMA[0] * red).add_(green, alpha=LUMA[1]).add_(blue, alpha=LUMA[2])
+    return (LUMA_WEIGHTS[0] * red).add_(green, alpha=LUMA_WEIGHTS[1]).add_(blue, alpha=LUMA_WEIGHTS[2])
 
 
 def with_channels(stack: Tensor, channels: int) -> Tensor:
@@ -81,7 +81,7 @@ def jpeg(stack: Tensor, quality: Tensor, halve_rows: Tensor, halve_columns: Tens
     coded = code(brightness - 128 / 255, luma_steps) + 128 / 255
     if stack.shape[2] == 1:
         return to_8_bits(coded)
-    spans = 2 * (1 - LUMA[0]), 2 * (1 - LUMA[2])
+    spans = 2 * (1 - LUMA_WEIGHTS[0]), 2 * (1 - LUMA_WEIGHTS[2])
     chroma = torch.cat([(stack[:, :, 2 * i, None] - brightness) / spans[i] for i in range(2)], 2)
 
     def subsampled(size: tuple[int, int]) -> Tensor:
@@ -91,7 +91,9 @@ def jpeg(stack: Tensor, quality: Tensor, halve_rows: Tensor, halve_columns: Tens
     halved = torch.where(halve_rows, subsampled((2, 2)), subsampled((1, 2)))
     red, blue = torch.where(halve_columns, halved, code(chroma, chroma_steps)).split(1, 2)
     red, blue = red * spans[0], blue * spans[1]
-    return to_8_bits(coded + torch.cat([red, -(LUMA[0] * red + LUMA[2] * blue) / LUMA[1], blue], 2))
+    return to_8_bits(
+        coded + torch.cat([red, -(LUMA_WEIGHTS[0] * red + LUMA_WEIGHTS[2] * blue) / LUMA_WEIGHTS[1], blue], 2)
+    )
 
 
 @functools.cache
