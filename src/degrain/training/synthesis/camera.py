@@ -6,6 +6,7 @@ remove noise and not to undo the camera's rendering.
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from degrain.training.synthesis.draws import Draws
 from degrain.training.synthesis.imaging import blur, luma, rms
@@ -46,7 +47,8 @@ def process_noise(noise: Tensor, scene: Tensor, draws: Draws) -> Tensor:
     brightness = luma(scene)
     # Noise reduction backs off near edges.
     edges = blur((brightness - blur(brightness, draws.uniform(1, 2))).abs(), draws.uniform(0.7, 2))
-    kept = draws.sometimes(0.5, draws.uniform(0, 0.6), 0) * edges / (edges + draws.log_uniform(0.005, 0.05))
+    busy = edges / (edges + draws.log_uniform(0.003, 0.03))
+    kept = draws.sometimes(0.8, draws.uniform(0, 0.9), 0) * busy
 
     grain = torch.lerp(blur(grain, draws.log_uniform(0.4, 2.2)), grain, kept + 0.6 * draws.uniform() ** 2)
     grain = grain + draws.sometimes(0.7, draws.uniform(0, 1.5), 0) * (
@@ -57,12 +59,30 @@ def process_noise(noise: Tensor, scene: Tensor, draws: Draws) -> Tensor:
     # Coring flattens weak grain and leaves isolated specks.
     core = draws.sometimes(0.3, draws.uniform(0, 1.2), 0) * rms(grain)
     grain = grain - 0.7 * torch.clamp(grain, -core, core)
+    # Sharpening picks out the strongest grains, dark ones above all, and more so among details.
+    peaks = F.softshrink(grain / rms(grain) - draws.uniform(0, 0.5), 1.8).clamp(-2, 2) * rms(grain)
+    grain = grain + draws.sometimes(0.5, draws.uniform(0, 3), 0) * (0.3 + busy) * peaks
 
     fine, coarse = blur(colour, draws.log_uniform(0.5, 2.5)), blur(colour, draws.log_uniform(2, 9))
+    fine = torch.lerp(fine, colour, kept * draws.uniform(0, 0.7))
     colour = fine + coarse * draws.sometimes(0.7, draws.log_uniform(0.3, 5), 0)
     colour = colour * (draws.log_uniform(0.25, 1.4) * rms(grain) / rms(colour))
     shoulder = 1 - draws.uniform(0, 0.8) * brightness.clamp(0, 1) ** 2
-    return (grain + colour) * shoulder
+    # Vivid colours rest on few photons in their weakest channel.
+    vividness = (scene.amax(2, keepdim=True) - scene.amin(2, keepdim=True)).clamp_max(0.5)
+    gain = 1 + draws.sometimes(0.5, draws.uniform(0, 3), 0) * vividness
+    return (grain + colour) * shoulder * gain * (1 + draws.sometimes(0.6, draws.uniform(0, 1.2), 0) * busy)
+
+
+def ragged_edges(scene: Tensor, level: Tensor, draws: Draws) -> Tensor:
+    """Noise misleads filters that follow edges, which moves each bit of an edge by a part of a pixel."""
+    moves = blur(draws.normal((*scene.shape[:2], 2, *scene.shape[3:])), draws.log_uniform(0.4, 1.2))
+    down, across = (moves / rms(moves)).split(1, 2)
+    slope_down, slope_across = torch.gradient(scene, dim=(-2, -1))
+    change = (down * slope_down + across * slope_across) * draws.sometimes(0.7, draws.uniform(0.05, 0.6), 0)
+    # A strong edge is found for certain, so the error stops growing.
+    limit = level * draws.uniform(1, 3)
+    return torch.tanh(change / limit) * limit
 
 
 def _bayer_sites(side: int, device: torch.device) -> Tensor:

@@ -25,13 +25,14 @@ def white(scene: Tensor, settings: NoiseSettings, draws: Draws) -> tuple[Tensor,
 
 def photo(scene: Tensor, channels: int, draws: Draws) -> Pair:
     """A camera's JPEG, or a developed raw file."""
-    scene = scenes.defocus(scenes.soften(with_channels(scene, 3), 0.85, draws), 0.25, draws)
+    scene = scenes.defocus(scenes.soften(with_channels(scene, 3), 0.9, draws), 0.3, draws)
     scene = scenes.sharpen(scene, 0.4, draws)
     processed = draws.chance(0.75)
     level = torch.where(processed, draws.log_uniform(2, 12), draws.log_uniform(2, 40)) / 255
     noise = camera.sensor_noise(scene, level, draws)
     smoothed = camera.process_noise(noise, scene, draws)
     noise = torch.where(processed, smoothed * (level / rms(smoothed)), noise) * _unevenness(scene, 0.2, draws)
+    noise = noise + camera.ragged_edges(scene, level, draws) * processed
     pair = with_channels(scene + noise, channels), with_channels(scene, channels)
     return _saved(*pair, torch.where(processed, draws.chance(0.85), draws.chance(0.2)), draws)
 
