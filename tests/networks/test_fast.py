@@ -8,10 +8,11 @@ from degrain.noise import white_profile
 PROFILE = torch.from_numpy(white_profile(0.1))[None]
 
 
-@pytest.mark.parametrize("depths", [(1, 1), (1, 1, 2), (2, 3, 3)])
-def test_the_halo_covers_the_receptive_field_with_little_to_spare(depths):
+@pytest.mark.parametrize("gated", [False, True])
+@pytest.mark.parametrize("depths", [(1, 1), (1, 1, 2), (2, 2, 3), (2, 3, 3)])
+def test_the_halo_covers_the_receptive_field_with_little_to_spare(depths, gated):
     torch.manual_seed(0)
-    network = Fast(1, [8] * len(depths), depths, refining=depths[0]).double().eval()
+    network = Fast(1, [8] * len(depths), depths, refining=depths[0] - 1, gated=gated).double().eval()
     halo, cell = network.geometry.halo, network.geometry.alignment
     side = 2 * halo + 3 * cell
     image = torch.rand(1, 1, side, side, dtype=torch.double).mul(0.1).add(0.45).requires_grad_()
@@ -21,9 +22,10 @@ def test_the_halo_covers_the_receptive_field_with_little_to_spare(depths):
     assert halo - 2 * cell < max(first - rows.min(), rows.max() - (first + cell - 1)) <= halo
 
 
-def test_training_sees_the_arithmetic_of_int8():
+@pytest.mark.parametrize("gated", [False, True])
+def test_training_sees_the_arithmetic_of_int8(gated):
     torch.manual_seed(0)
-    network, image = Fast(3, [16, 16], [1, 1]), torch.rand(1, 3, 32, 32)
+    network, image = Fast(3, [16, 16], [1, 1], gated=gated), torch.rand(1, 3, 32, 32)
     rounded = network.graphs()["int8"](image, PROFILE)
     assert (network(image, PROFILE) - rounded).std() < 0.01 * (image - rounded).std()
 
@@ -37,7 +39,7 @@ def test_weights_fit_in_seven_bits_so_that_no_cpu_saturates():
 
 def test_a_grid_passes_gradients_inside_its_range_and_pulls_back_what_overflows():
     values = torch.tensor([-1.0, 0.51, 9.0], requires_grad=True)
-    rounded = Grid(signed=False)(values)
+    rounded = Grid(1 / 32, 0)(values)
     rounded.sum().backward()
     assert rounded.tolist() == [0, 0.5, 255 / 32] and values.grad[:2].tolist() == [0, 1]
     assert 0 < values.grad[2] < 0.1

@@ -10,8 +10,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from training_data import crops, tiny_recipe, with_noise
 
 import degrain
+from degrain.catalog import WEIGHTS
 from degrain.errors import TrainingError
 from degrain.metrics import psnr
+from degrain.networks.storage import load_network
 from degrain.training.loop import train
 from degrain.training.publish import export_run
 from degrain.training.recipe import list_recipes, load_recipe
@@ -96,7 +98,24 @@ def test_the_meter_trains_alone_and_a_network_grows_from_a_shallower_one(data, t
     train(tiny_recipe(2, optimiser__loss="meter", **changes), data, tmp_path / "second")
     before, after = (read_checkpoint(tmp_path / name).weights for name in ("first", "second"))
     changed = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
-    assert changed == {"meter"} and len(after) == len(before) + 2
+    assert changed == {"meter"} and len(after) == len(before) + 3
+
+
+def test_a_borrowed_meter_stays_as_it_is_while_the_rest_trains(data, tmp_path):
+    train(tiny_recipe(2, network__meter="fast"), data, tmp_path)
+    weights, lent = read_checkpoint(tmp_path).weights, load_network(WEIGHTS / "fast-colour").state_dict()
+    assert all(torch.equal(weights[name], lent[name]) for name in lent if name.startswith("meter."))
+    assert weights["trunk.head.steering.weight"].any()
+    with pytest.raises(TrainingError, match="no meter"):
+        train(tiny_recipe(1, network__meter="hdcnn"), data, tmp_path / "other")
+
+
+def test_the_outer_factor_scales_all_but_the_inner_matrices(data, tmp_path):
+    for factor in (0, 1):
+        train(tiny_recipe(1, optimiser__outer_factor=factor), data, tmp_path / str(factor))
+    held, moved = (read_checkpoint(tmp_path / name).weights for name in "01")
+    assert not held["trunk.head.steering.weight"].any() and moved["trunk.head.steering.weight"].any()
+    assert torch.equal(held["trunk.up.weight"], moved["trunk.up.weight"])
 
 
 def test_a_folder_that_holds_something_else_is_left_alone(data, tmp_path):

@@ -3,10 +3,13 @@
 import os
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Parameter
 
 from degrain.errors import DegrainError
+
+Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 
 COMMANDS = {
     "view": ("view:view", "Compare before and after in the browser."),

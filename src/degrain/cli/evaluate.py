@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from degrain.cli import printable
+from degrain.cli import Flag, printable
 from degrain.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from degrain.evaluate import Report
-
-Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 
 
 def evaluate(

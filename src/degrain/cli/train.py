@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from degrain.cli import printable
+from degrain.cli import Flag, printable
 
 if TYPE_CHECKING:
     from degrain.training.loop import Report
-
-Flag = Annotated[bool, Parameter(negative="")]
 
 
 def train(
@@ -36,7 +34,7 @@ def train(
     Parameters
     ----------
     recipe
-        A TOML file, or a shipped recipe's name.
+        A TOML file, a shipped recipe's name, or a run folder for the recipe that it holds.
     data
         Clean images; or noisy/ and clean/ folders with matching names; or a noisy/ folder alone.
     out

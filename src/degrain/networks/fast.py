@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from degrain.errors import InputError
 from degrain.networks.base import Network
-from degrain.networks.int8 import Conv, Grid, Quantised
+from degrain.networks.int8 import ClampingGrid, Conv, Gate, Grid, Quantised, RoundingGrid
 from degrain.networks.meter import Meter, pad_edges, without_mean
 from degrain.noise import LEVEL_FLOOR, PROFILE_SIZE
 from degrain.spec import Geometry
@@ -44,15 +45,22 @@ class Head(nn.Module):
         gain = log_gain.exp() * torch.cat(units, 1)
         if torch.onnx.is_in_onnx_export():
             # One profile serves the batch, so it goes into the kernels: two fewer passes over the features.
-            return self.grid(F.conv2d(pad_edges(image), kernels * gain.view(-1, 1, 1, 1), bias.view(-1), 2))
+            features = F.conv2d(pad_edges(image), kernels * gain.view(-1, 1, 1, 1), bias.view(-1), 2)
+            if self.grid.int8:
+                # The reshape holds the runtime to channels-last, or it changes layout round each product.
+                rows = self.grid(features).permute(0, 2, 3, 1)
+                features = rows.reshape(1, -1, image.shape[3] // 2, len(kernels)).permute(0, 3, 1, 2)
+            return self.grid(features)
         features = F.conv2d(pad_edges(image), kernels, None, 2)
         return self.grid(torch.addcmul(bias[..., None, None], features, gain[..., None, None]))
 
 
 class Block(nn.Module):
+    reach = 2
+
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.first = Conv(width, width, 3, relu=True)
+        self.first = Conv(width, width, 3, grid=Grid(1 / 32, 0))
         self.second = Conv(width, width, 3, gain=0.01)
         self.grid = Grid()
 
@@ -60,9 +68,26 @@ class Block(nn.Module):
         return self.grid(features + self.second(self.first(features)))
 
 
-def unfold_cells(cells: Tensor, channels: int) -> Tensor:
-    """Pixel-shuffle by 2 from NHWC to NCHW, in the order that copies whole runs of channels-last memory."""
-    batch, height, width, _ = cells.shape
+class GatedBlock(nn.Module):
+    """Scales each feature by a gate, as a Wiener filter does, where a ReLU could only cut it off."""
+
+    reach = 1
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gate = Gate(width, width)
+        self.filters = Conv(width, width, 3, gain=0.01, grid=ClampingGrid())
+        self.gated, self.grid = RoundingGrid(), Grid()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.grid(features + self.filters(self.gated(features * self.gate(features))))
+
+
+def unfold_cells(cells: Tensor, channels: int, batch: int, height: int, width: int) -> Tensor:
+    """Pixel-shuffle by 2 from NHWC to NCHW, in the order that copies whole runs of channels-last memory.
+
+    The size is passed in: to read it from int8 cells, the runtime would make a float copy of them.
+    """
     rows = cells.reshape(batch * height, width, 2, 2 * channels).transpose(1, 2)
     return rows.reshape(batch, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
 
@@ -71,33 +96,46 @@ class Level(nn.Module):
     """One scale of the U, which holds all coarser ones."""
 
     def __init__(
-        self, channels: int, widths: Sequence[int], depths: Sequence[int], refining: int = 0, index: int = 0
+        self,
+        channels: int,
+        widths: Sequence[int],
+        depths: Sequence[int],
+        block: type[Block | GatedBlock],
+        refining: int = 0,
+        index: int = 0,
     ) -> None:
         super().__init__()
         self.width = width = widths[index]
         features = COARSE_FEATURES if index else width
         self.head = Head(channels, features, gain=0.5)
-        self.stem = Conv(features, width, 1, gain=0.3) if index else Conv(features, width, 3)
+        self.stem: nn.Module = nn.Identity()
+        if index or block is Block:
+            self.stem = Conv(features, width, 1, gain=0.3) if index else Conv(features, width, 3)
         self.down = Conv(widths[index - 1], width, 2, stride=2) if index else None
-        self.encoder = nn.Sequential(*(Block(width) for _ in range(depths[index])))
-        self.coarser = Level(channels, widths, depths, index=index + 1) if index + 1 < len(widths) else None
+        self.encoder = nn.Sequential(*(block(width) for _ in range(depths[index])))
+        is_last = index + 1 == len(widths)
+        self.coarser = None if is_last else Level(channels, widths, depths, block, index=index + 1)
         if self.coarser is not None:
             self.up = Conv(self.coarser.width, 4 * width, 1, gain=0.1)
-            self.refiner = nn.Sequential(*(Block(width) for _ in range(refining)))
-            self.decoder = nn.Sequential(*(Block(width) for _ in range(depths[index])))
+            self.refiner = nn.Sequential(*(block(width) for _ in range(refining)))
+            self.decoder = nn.Sequential(*(block(width) for _ in range(depths[index])))
         self.grid = Grid()
 
     def forward(self, image: Tensor, code: Tensor, level: Tensor, finer: Tensor | None = None) -> Tensor:
         with torch.autocast(image.device.type, enabled=False):
             features = self.head(image, code, level)
+        if torch.is_autocast_enabled(image.device.type):  # or float32 would spread along the skips
+            features = features.to(torch.get_autocast_dtype(image.device.type))
         features = self.stem(features)
         if self.down is not None:
             features = self.grid(features + self.down(finer))
         features = self.encoder(features)
         if self.coarser is None:
             return features
-        cells = self.up(self.coarser(F.avg_pool2d(image, 2), code, level, features))
-        features = self.grid(features + unfold_cells(cells.permute(0, 2, 3, 1), self.width))
+        image = F.avg_pool2d(image, 2)
+        cells = self.up(self.coarser(image, code, level, features)).permute(0, 2, 3, 1)
+        batch, _, height, width = image.shape
+        features = self.grid(features + unfold_cells(cells, self.width, batch, height // 2, width // 2))
         return self.decoder(self.refiner(features))
 
 
@@ -105,6 +143,8 @@ class Fast(Network):
     """`widths` and `depths` list the scales from 1/2 down. A depth counts blocks on each side of the U.
 
     `refining` counts further blocks on the way out at the finest scale, where edges are settled.
+    Past the noise level `knee` the trunk's unit stops growing, which makes its 8-bit steps finer where the
+    result is many times more exact than the input.
     """
 
     takes_profile = True
@@ -115,15 +155,20 @@ class Fast(Network):
         widths: Sequence[int] = (48, 96, 160),
         depths: Sequence[int] = (1, 1, 2),
         refining: int = 0,
+        gated: bool = False,
+        knee: float = math.inf,
     ) -> None:
         super().__init__()
-        self.channels = channels
-        self.geometry = _geometry(depths, refining)
+        if not knee > 0:
+            raise InputError(f"knee must be a noise level above 0, not {knee!r}")
+        self.channels, self.knee = channels, knee
+        block = GatedBlock if gated else Block
+        self.geometry = _geometry(depths, refining, block)
         self.meter = Meter(channels)
         self.code = nn.Sequential(
             nn.Linear(PROFILE_SIZE, CODE_WIDTH), nn.SiLU(), nn.Linear(CODE_WIDTH, CODE_WIDTH), nn.Tanh()
         )
-        self.trunk = Level(channels, widths, depths, refining)
+        self.trunk = Level(channels, widths, depths, block, refining)
         self.tail = nn.Linear(widths[0], 4 * channels, bias=False)
         nn.init.normal_(self.tail.weight, std=0.01)
 
@@ -132,9 +177,19 @@ class Fast(Network):
         with torch.autocast(noisy.device.type, enabled=False):
             log_level = profile[:, :1].clamp(math.log(LEVEL_FLOOR), 0)
             code, level = self.code(torch.cat([log_level + 4, profile[:, 1:]], 1)), log_level.exp()
+            level = level / torch.sqrt(1 + (level * (1 / self.knee)).square())
         features = self.trunk(noisy - 0.5, code, level)
-        noise = unfold_cells(self.tail(features.permute(0, 2, 3, 1)), self.channels)
-        return noisy - noise * level[..., None, None]
+        return noisy - self._noise(features.permute(0, 2, 3, 1), level, *noisy.shape[2:])
+
+    def _noise(self, features: Tensor, level: Tensor, height: int, width: int) -> Tensor:
+        if not torch.onnx.is_in_onnx_export():
+            noise = unfold_cells(self.tail(features), self.channels, len(features), height // 2, width // 2)
+            return noise * level[..., None, None]
+        # The runtime is quick at moving one axis, and only in pieces of 8 bytes or in long runs.
+        by_colour = self.tail.weight.view(4, self.channels, -1).transpose(0, 1).flatten(0, 1)
+        pairs = F.linear(features, by_colour * level).reshape(-1, 2 * self.channels, 2).transpose(0, 1)
+        rows = pairs.reshape(self.channels, 2, -1, width).transpose(1, 2)
+        return rows.reshape(1, self.channels, height, width)
 
     def blocks(self) -> list[nn.Module]:
         return [self, self.meter]
@@ -158,13 +213,11 @@ class Fast(Network):
         return {"float": self, "int8": rounded, "meter": self.meter}
 
 
-def _geometry(depths: Sequence[int], refining: int) -> Geometry:
+def _geometry(depths: Sequence[int], refining: int, block: type[Block | GatedBlock]) -> Geometry:
     alignment = 2 ** len(depths)
     sides = [2] * (len(depths) - 1) + [1]
-    blocks = sum(
-        2 * depth * side * 2 ** (index + 1)
-        for index, (depth, side) in enumerate(zip(depths, sides, strict=True))
-    )
-    blocks += 4 * refining
-    radius = 1 + 2 + blocks + alignment - 1  # head, stem, blocks, and a pixel's place in its coarsest cell
+    cells = sum(depth * side << index for index, (depth, side) in enumerate(zip(depths, sides, strict=True)))
+    blocks = 2 * block.reach * (cells + refining)
+    stem = 2 if block is Block else 0
+    radius = 1 + stem + blocks + alignment - 1  # head, stem, blocks, and a pixel's place in its coarsest cell
     return Geometry(alignment=alignment, halo=math.ceil(radius / alignment) * alignment)

@@ -23,7 +23,7 @@ class _Round(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, values: Tensor, step: float, low: float, high: float) -> Tensor:
-        rounded = torch.round(values.clamp(low, high) * (1 / step)) * step
+        rounded = values.clamp(low, high).mul_(1 / step).round_().mul_(step)
         ctx.save_for_backward(rounded)
         ctx.ends = low, high
         return rounded
@@ -47,32 +47,59 @@ class Quantised(nn.Module):
 
 
 class Grid(Quantised):
-    """Holds activations in -8..8, or in 0..8, which makes it a ReLU as well."""
+    """Holds activations on 256 steps, in -8..8 unless told otherwise. With `zero` at 0 it is a ReLU too."""
 
-    def __init__(self, signed: bool = True) -> None:
+    def __init__(self, step: float = 1 / 16, zero: int = 128) -> None:
         super().__init__()
-        self.step, self.zero = (1 / 16, 128) if signed else (1 / 32, 0)
+        self.step, self.zero = step, zero
 
     def forward(self, values: Tensor) -> Tensor:
         if self.int8:
             return torch.fake_quantize_per_tensor_affine(values, self.step, self.zero, 0, 255)
         low, high = -self.zero * self.step, (255 - self.zero) * self.step
-        return _Round.apply(values, self.step, low, high) if self.training else values.clamp(low, high)
+        return self.imitate(values, low, high) if self.training else values.clamp(low, high)
+
+    def imitate(self, values: Tensor, low: float, high: float) -> Tensor:
+        return _Round.apply(values, self.step, low, high)
+
+
+class ClampingGrid(Grid):
+    """Trains faster by not rounding: for very fine steps, or where the next sum is rounded anyway."""
+
+    def imitate(self, values: Tensor, low: float, high: float) -> Tensor:
+        return F.hardtanh(values, low, high)
+
+
+class RoundingGrid(Grid):
+    """Trains faster by not clamping: for a product that cannot leave the range. It overwrites its input."""
+
+    def imitate(self, values: Tensor, low: float, high: float) -> Tensor:
+        values.detach().mul_(1 / self.step).round_().mul_(self.step)
+        return values
 
 
 class Conv(Quantised):
-    """A convolution without bias, with its weights and its output on their grids."""
+    """A convolution with its weights and its output on their grids."""
+
+    bias: nn.Parameter | None
 
     def __init__(
-        self, inputs: int, outputs: int, size: int, stride: int = 1, gain: float = 1.0, relu: bool = False
+        self,
+        inputs: int,
+        outputs: int,
+        size: int,
+        stride: int = 1,
+        gain: float = 1.0,
+        grid: Grid | None = None,
     ) -> None:
         super().__init__()
         self.stride, self.padding = stride, (size - 1) // 2
         self.weight = nn.Parameter(torch.randn(outputs, inputs, size, size) * gain / (size * inputs**0.5))
-        self.grid = Grid(signed=not relu)
+        self.register_parameter("bias", None)
+        self.grid = grid or Grid()
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.grid(F.conv2d(features, self.rounded_weight(), None, self.stride, self.padding))
+        return self.grid(F.conv2d(features, self.rounded_weight(), self.bias, self.stride, self.padding))
 
     def rounded_weight(self) -> Tensor:
         weight = self.weight
@@ -83,3 +110,11 @@ class Conv(Quantised):
         step = step.view(-1, 1, 1, 1)
         rounded = torch.round(weight.detach() / step) * step
         return rounded + (weight - weight.detach()) if self.training else rounded
+
+
+class Gate(Conv):
+    """A factor in 0..1 for each output at each place. It starts half open."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1, gain=0.3, grid=ClampingGrid(1 / 255, 0))
+        self.bias = nn.Parameter(torch.full((outputs,), 0.5))

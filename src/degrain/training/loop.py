@@ -26,6 +26,8 @@ from degrain.training.team import Team, join_team
 from degrain.training.validation import Validation
 
 CHECKPOINT_SECONDS = 60.0
+LOG_SECONDS = 2.0
+"""Logging every step took a twelfth of the time on a CPU."""
 STEPS_BETWEEN_LOOKS = {"cuda": 10, "cpu": 1}
 """Reading the loss makes Python wait for a GPU."""
 
@@ -78,6 +80,8 @@ class _Run:
         self.record = checkpoint.record
         self.network = checkpoint.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._check_patches()
+        if recipe.network.meter:
+            self.network.get_submodule("meter").requires_grad_(False)
         objective = Objective(self.network, recipe.optimiser, device)
         self.optimiser = Optimiser(self.network, recipe.optimiser, device)
         if checkpoint.optimiser:
@@ -107,6 +111,7 @@ class _Run:
         if self._progress() >= 1:
             return record
         self.log = self._open_log() if team.leads else None
+        self.logged = record.seconds
         self._save(math.nan)
         began, saved = time.monotonic() - record.seconds, record.seconds
         try:
@@ -176,7 +181,9 @@ class _Run:
         scalars = {f"validation/{kind}": score for kind, score in (validation or {}).items()}
         if math.isfinite(loss):
             scalars |= {"loss": loss, "rate": float(self.optimiser.rate), "megapixels a second": speed}
-        for name, value in scalars.items():
-            self.log.add_scalar(name, value, record.step)
+        if validation is not None or record.seconds - self.logged >= LOG_SECONDS:
+            self.logged = record.seconds
+            for name, value in scalars.items():
+                self.log.add_scalar(name, value, record.step)
         left = record.seconds * (1 - progress) / progress if progress else math.inf
         self.report(Report(record.step, progress, left, loss, speed, validation))

@@ -57,8 +57,9 @@ class Optimiser:
             for part, factor in settings.faster.items()
             if part in name
         }
-        inner = set(hidden)
-        groups = [{"params": [p for p in self.parameters if p not in inner], "weight_decay": 0.0}]
+        inner, self.outer_rate = set(hidden), self.rate.clone()
+        outer = [parameter for parameter in self.parameters if parameter not in inner]
+        groups = [{"params": outer, "weight_decay": 0.0, "lr": self.outer_rate}]
         if settings.kind == "adam":
             groups.append({"params": hidden, "weight_decay": settings.weight_decay})
         self.adam = torch.optim.AdamW(
@@ -73,6 +74,7 @@ class Optimiser:
     def step(self) -> None:
         if self.settings.clip_norm:
             nn.utils.clip_grad_norm_(self.parameters, self.settings.clip_norm)
+        torch.mul(self.rate, self.settings.outer_factor, out=self.outer_rate)
         self.adam.step()
         for alike, momentum in self.stacks:
             gradients = torch.stack([matrix.grad for matrix in alike if matrix.grad is not None])

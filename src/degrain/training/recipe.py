@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from degrain.errors import InputError
+from degrain.training.run_folder import read_checkpoint
 
 SHIPPED = Path(__file__).parent / "recipes"
 
@@ -20,10 +21,14 @@ class NetworkSettings:
     architecture: str = ""
     """It and `arguments` default to those of the starting model."""
     arguments: dict[str, Any] = field(default_factory=dict)
+    fresh: dict[str, Any] = field(default_factory=dict)
+    """The defaults of `arguments` when there is no starting model."""
     channels: Literal[1, 3] | None = None
     """Left out: as the pictures have."""
     start: str = ""
     """The name or folder of a model whose weights start the run."""
+    meter: str = ""
+    """The name or folder of a model whose noise meter is taken over, and left as it is."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,8 @@ class NoiseSettings:
 class OptimiserSettings:
     kind: Literal["muon", "adam"] = "muon"
     rate: float = 1e-3
+    outer_factor: float = 1.0
+    """The factor on the rate for all but the inner matrices."""
     faster: dict[str, float] = field(default_factory=dict)
     """Factors on Muon's rate for the matrices with these words in their names, such as new blocks."""
     betas: tuple[float, float] = (0.9, 0.99)
@@ -113,8 +120,14 @@ def list_recipes() -> list[str]:
 
 
 def load_recipe(name_or_file: str | Path, changes: Mapping[str, Any] | None = None) -> Recipe:
-    """Read a shipped recipe or a TOML file. `changes` replaces values by dotted key, such as `data.batch`."""
-    table = _read_table(str(name_or_file), Path(), ()) | {"name": Path(name_or_file).stem}
+    """Read a shipped recipe, a TOML file, or the recipe that a run folder holds.
+
+    `changes` replaces values by dotted key, such as `data.batch`.
+    """
+    if str(name_or_file) not in list_recipes() and Path(name_or_file).is_dir():
+        table = read_checkpoint(Path(name_or_file)).record.recipe
+    else:
+        table = _read_table(str(name_or_file), Path(), ()) | {"name": Path(name_or_file).stem}
     for key, value in (changes or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}

@@ -11,6 +11,7 @@ import torch
 from degrain import networks
 from degrain.catalog import choose_model, find_models
 from degrain.errors import TrainingError
+from degrain.networks.base import Network
 from degrain.networks.storage import adapt_channels, load_network
 from degrain.pixels import find_content
 from degrain.training.data.sources import Source, read_source
@@ -30,7 +31,7 @@ def starting_point(recipe: Recipe, sources: list[Source], folder: Path) -> Check
 
     settings = recipe.network
     channels = settings.channels or _channels_of(sources)
-    architecture, arguments, stages, weights = settings.architecture, settings.arguments, [], None
+    architecture, arguments, stages, weights = settings.architecture, settings.fresh, [], None
     if (Path(settings.start) / CHECKPOINT).is_file() and settings.start:
         earlier = read_checkpoint(Path(settings.start))
         architecture, arguments = earlier.record.architecture, earlier.record.arguments
@@ -49,8 +50,17 @@ def starting_point(recipe: Recipe, sources: list[Source], folder: Path) -> Check
     # A deeper network may grow from a shallower one: its new blocks start near the identity.
     if weights and network.load_state_dict(adapt_channels(weights, network), strict=False).unexpected_keys:
         raise TrainingError(f"{settings.start} has layers that the recipe's network.arguments leave out")
+    if settings.meter:
+        _take_meter(network, settings.meter)
     record = Record(_described(recipe), architecture, arguments, channels, data, stages)
     return Checkpoint(record, network.state_dict(), {})
+
+
+def _take_meter(network: Network, name: str) -> None:
+    lender = load_network(choose_model(find_models(name), network.channels, None).folder)
+    if not (network.takes_profile and lender.takes_profile and lender.channels == network.channels):
+        raise TrainingError(f"network.meter is {name}, but that has no meter that fits this network")
+    network.get_submodule("meter").load_state_dict(lender.get_submodule("meter").state_dict())
 
 
 def _resumed(recipe: Recipe, data: dict[str, Any], folder: Path) -> Checkpoint:
@@ -60,7 +70,10 @@ def _resumed(recipe: Recipe, data: dict[str, Any], folder: Path) -> Checkpoint:
     changed = [key for key in ("seed", "network", "data", "noise", "optimiser") if found[key] != wanted[key]]
     if changed or data != checkpoint.record.data:
         what = f"other settings under '{changed[0]}'" if changed else "other data"
-        raise TrainingError(f"{folder} holds a run with {what}: repeat its command, or use a new folder")
+        raise TrainingError(
+            f"{folder} holds a run with {what}: give that folder as the recipe, with the same data, "
+            "to carry on, or use a new folder"
+        )
     checkpoint.record.recipe = wanted
     return checkpoint
 
@@ -68,8 +81,9 @@ def _resumed(recipe: Recipe, data: dict[str, Any], folder: Path) -> Checkpoint:
 def _described(recipe: Recipe) -> dict[str, Any]:
     """The recipe as JSON would hold it. Cards get shared, so it names no folder of this machine."""
     table: dict[str, Any] = json.loads(json.dumps(asdict(recipe)))
-    if recipe.network.start:
-        table["network"]["start"] = Path(recipe.network.start).resolve().name
+    for key in ("start", "meter"):
+        if table["network"][key]:
+            table["network"][key] = Path(table["network"][key]).resolve().name
     return table
 
 

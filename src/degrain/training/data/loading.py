@@ -1,6 +1,7 @@
 """Loads the training files into one gallery for each role."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
@@ -37,9 +38,10 @@ def load_galleries(
                 )
             for halves in planes:
                 weight = settings.weights.get(source.group, 1.0) * halves[0][0].numel()
-                for picture in _forms([h.to(generator.device) for h in halves], source, settings, channels):
+                on_device = [half.to(generator.device) for half in halves]
+                for picture, repeats in _forms(on_device, source, settings, channels):
                     pictures[source.role].append(picture.half())
-                    weights[source.role].append(weight)
+                    weights[source.role].append(weight * repeats)
     finally:
         readers.shutdown(cancel_futures=True)
 
@@ -55,9 +57,14 @@ def _read(source: Source) -> list[list[Tensor]]:
     return [[torch.from_numpy(half) for half in halves] for halves in read_source(source)]
 
 
-def _forms(halves: list[Tensor], source: Source, settings: DataSettings, channels: int) -> list[Tensor]:
+def _forms(
+    halves: list[Tensor], source: Source, settings: DataSettings, channels: int
+) -> Iterator[tuple[Tensor, int]]:
+    """Each form of a picture that is trained on, and how many times the recipe lists it."""
     if source.role != "clean":
-        return [torch.cat([with_channels(half[None, None], channels)[0, 0] for half in halves])]
+        yield torch.cat([with_channels(half[None, None], channels)[0, 0] for half in halves]), 1
+        return
     picture = with_channels(halves[0][None, None], 3)[0]
-    sizes = [[max(round(side * scale), 1) for side in picture.shape[2:]] for scale in settings.scales]
-    return [F.interpolate(picture, size, mode="bicubic", antialias=True)[0].clamp(0, 1) for size in sizes]
+    for scale, repeats in Counter(settings.scales).items():
+        size = [max(round(side * scale), 1) for side in picture.shape[2:]]
+        yield F.interpolate(picture, size, mode="bicubic", antialias=True)[0].clamp(0, 1), repeats
