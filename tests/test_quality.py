@@ -323,3 +323,16 @@ def test_black_under_transparency_does_not_darken_the_edge_of_an_array():
     result, edge = degrain.denoise(image), (distance > 34.5) & (distance < 36)
     np.testing.assert_array_equal(result[distance >= 36], 0)
     assert result[edge, :3].mean() == pytest.approx(image[edge, :3].mean(), abs=1.5)
+
+
+@pytest.mark.parametrize("sigma", [1, 25, 75])
+@pytest.mark.parametrize("clean", [GREY, COLOUR], ids=["grey", "colour"])
+@pytest.mark.parametrize(("family", "side"), [("fast", 192), ("dtnet", 48)])
+def test_int8_is_as_good_as_float_on_deep_data(family, side, clean, sigma):
+    clean = clean[:side, :side]
+    noisy = add_noise(clean, sigma)
+    rounded, exact = (
+        psnr(clean / 255, degrain.load_model(family, device="cpu", precision=p)(noisy, sigma=sigma / 255), 1)
+        for p in ("auto", "float")
+    )
+    assert rounded > exact - 0.1

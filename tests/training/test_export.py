@@ -57,12 +57,23 @@ def test_dtnets_multiply_adds_include_attention_and_the_dynamic_filter():
     assert count_macs(build("dtnet", 3, {}).eval()) * 48 * 48 == pytest.approx(8.529e9, rel=1e-4)
 
 
-def test_the_int8_graph_of_fast_runs_on_integers_and_shares_the_weights(tmp_path):
-    card = export(stirred("fast", 3), tmp_path / "model", "fast", {})
+def test_dtnet_gets_integer_products_unless_it_follows_the_papers_equations(tmp_path):
+    for name, arguments in {"default": {}, "paper": {"global_residual": False}}.items():
+        arguments["layers"] = 1
+        card = export(stirred("dtnet", 1, **arguments), tmp_path / name, "dtnet", arguments)
+        assert ("int8" in card.graphs) == (name == "default")
+    steps = steps_at_run_time(tmp_path / "default/int8.onnx", tmp_path)
+    assert steps["DynamicQuantizeMatMul"] + steps["MatMulIntegerToFloat"] == 6
+
+
+@pytest.mark.parametrize("arguments", [{}, {"gated": True, "knee": 0.15}])
+def test_the_int8_graph_of_fast_runs_on_integers_and_shares_the_weights(tmp_path, arguments):
+    card = export(stirred("fast", 3, **arguments), tmp_path / "model", "fast", arguments)
     assert card.graphs.keys() == {"float", "int8", "meter"}
     assert sum(map(len, contents(tmp_path).values())) < 2.2 * card.parameters
     steps = steps_at_run_time(tmp_path / "model/int8.onnx", tmp_path)
     assert steps["QLinearConv"] > 3 * steps["Conv"]
+    assert steps["QLinearMul"] == (6 if arguments else 0)
 
 
 @pytest.mark.parametrize("fault", [0.01, np.nan])

@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from degrain.errors import InputError
 from degrain.networks.base import Network
+from degrain.networks.int8 import int8_linear
 from degrain.networks.odconv import ODConv, StaticConv, filter_each
 from degrain.networks.parts import Init, affine_of, check_choice
 from degrain.spec import Geometry
@@ -32,6 +33,8 @@ HEADS = 8
 
 Ablation = Literal["nothing", "odconv", "mdeb"]
 Skip = Literal["input", "normalised"]
+Linear = Callable[..., Tensor]
+"""`F.linear`, or what stands in for it in int8."""
 
 
 def cut_tokens(features: Tensor) -> Tensor:
@@ -74,9 +77,10 @@ class Attention(nn.Module):
             nn.Linear(WIDTH, WIDTH, bias=False) for _ in range(4)
         )
 
-    def forward(self, tokens: Tensor, positions: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, positions: Tensor, linear: Linear = F.linear) -> Tensor:
         placed = tokens + positions
-        return self.output(attend(self.query(placed), self.key(placed), self.value(tokens)))
+        query, key = linear(placed, self.query.weight), linear(placed, self.key.weight)
+        return linear(attend(query, key, linear(tokens, self.value.weight)), self.output.weight)
 
 
 def fold(linear: nn.Linear, norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:
@@ -98,7 +102,7 @@ class MDEB(nn.Module):
         x = F.gelu(self.filter_norm(self.filter(x.view(-1, GRID, GRID, INNER)).reshape(-1, INNER)))
         return self.reduce_norm(self.reduce(x)).view(-1, TOKENS, WIDTH)
 
-    def fused(self) -> Callable[[Tensor], Tensor]:
+    def fused(self, linear: Linear) -> Callable[[Tensor], Tensor]:
         """The block for inference, with each BN folded into the step before it."""
         expand, reduce = fold(self.expand, self.expand_norm), fold(self.reduce, self.reduce_norm)
         scale, shift = affine_of(self.filter_norm)
@@ -115,8 +119,8 @@ class MDEB(nn.Module):
             return filter_each(x.view(-1, GRID, GRID, INNER), kernels).view_as(x).add_(shift)
 
         def enhance(tokens: Tensor) -> Tensor:
-            x = F.gelu(F.linear(tokens, *expand))
-            return F.linear(F.gelu(filter_one(x) if len(x) == 1 else filter_many(x)), *reduce)
+            x = F.gelu(linear(tokens, *expand))
+            return linear(F.gelu(filter_one(x) if len(x) == 1 else filter_many(x)), *reduce)
 
         return enhance
 
@@ -136,7 +140,7 @@ class FeedForward(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         return self.reduce(F.relu(self.expand(tokens)))
 
-    def fused(self) -> Callable[[Tensor], Tensor]:
+    def fused(self, linear: Linear) -> Callable[[Tensor], Tensor]:
         return self
 
     def start_near_identity(self) -> None:
@@ -156,9 +160,10 @@ class EncoderLayer(nn.Module):
         attended = self.attend(tokens, positions)
         return attended + self.enhance(attended)
 
-    def attend(self, tokens: Tensor, positions: Tensor) -> Tensor:
+    def attend(self, tokens: Tensor, positions: Tensor, linear: Linear = F.linear) -> Tensor:
         normalised = self.norm(tokens)
-        return (normalised if self.skips_normalised else tokens) + self.attention(normalised, positions)
+        attended = self.attention(normalised, positions, linear)
+        return (normalised if self.skips_normalised else tokens) + attended
 
 
 class DTNet(Network):
@@ -239,23 +244,27 @@ class DTNet(Network):
         return [parameter for parameter in inner if parameter.ndim > 1]
 
     def graphs(self) -> dict[str, nn.Module]:
-        return {"float": FusedDTNet(self)}
+        graphs: dict[str, nn.Module] = {"float": FusedDTNet(self, F.linear)}
+        # What int8 costs is known only for the default reading of the paper.
+        if self.global_residual and not self.layers()[0].skips_normalised:
+            graphs["int8"] = FusedDTNet(self, int8_linear)
+        return graphs
 
 
 class FusedDTNet(nn.Module):
     """DTNet for inference."""
 
-    def __init__(self, network: DTNet) -> None:
+    def __init__(self, network: DTNet, linear: Linear) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.linear = network, linear
 
     @cached_property
     def enhancers(self) -> list[Callable[[Tensor], Tensor]]:
-        return [layer.enhance.fused() for layer in self.network.layers()]
+        return [layer.enhance.fused(self.linear) for layer in self.network.layers()]
 
     def forward(self, noisy: Tensor) -> Tensor:
         tokens = self.network.head(noisy)
         for layer, enhance in zip(self.network.layers(), self.enhancers, strict=True):
-            attended = layer.attend(tokens, self.network.positions)
+            attended = layer.attend(tokens, self.network.positions, self.linear)
             tokens = attended + enhance(attended)
         return self.network.tail(tokens, noisy)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 WEIGHT_STEPS = 63
+ONNX_FLOAT = 1
 CROWDED, PULL = 6.0, 0.015
 """Activations beyond CROWDED are pulled back by this share of their gradient's size, for each unit."""
 
@@ -118,3 +119,24 @@ class Gate(Conv):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, 1, gain=0.3, grid=ClampingGrid(1 / 255, 0))
         self.bias = nn.Parameter(torch.full((outputs,), 0.5))
+
+
+class _DynamicProduct(torch.autograd.Function):
+    """A matrix product whose input is spread over 8 bits afresh at each call. Only its export rounds that."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, counts: Tensor, steps: Tensor) -> Tensor:
+        return values @ (counts * steps)
+
+    @staticmethod
+    def symbolic(graph: Any, values: Any, counts: Any, steps: Any) -> Any:
+        rounded, step, zero = graph.op("DynamicQuantizeLinear", values, outputs=3)
+        sums = graph.op("Cast", graph.op("MatMulInteger", rounded, counts, zero), to_i=ONNX_FLOAT)
+        return graph.op("Mul", sums, graph.op("Mul", step, steps))
+
+
+def int8_linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` for the int8 graph of a network that was trained in float."""
+    steps = weight.abs().amax(1).clamp_min(1e-12) / WEIGHT_STEPS
+    product: Tensor = _DynamicProduct.apply(values, torch.round(weight.t() / steps).to(torch.int8), steps)
+    return product if bias is None else product + bias
