@@ -48,7 +48,8 @@ def _blur(picture: Doubles) -> Doubles:
     """The Gaussian mean of every window that lies wholly inside the picture."""
     weights = np.exp(-((np.arange(SSIM_WINDOW) - SSIM_WINDOW // 2) ** 2) / (2 * SSIM_SIGMA**2))
     weights /= weights.sum()
-    for axis in (0, 1):
-        windows = np.lib.stride_tricks.sliding_window_view(picture, SSIM_WINDOW, axis)
-        picture = np.einsum("...k,k->...", windows, weights)
+    for _ in range(2):  # down, then across: a product is quick only over whole rows
+        rows = np.ascontiguousarray(picture).reshape(len(picture), -1)
+        means = np.lib.stride_tricks.sliding_window_view(rows, SSIM_WINDOW, 0) @ weights
+        picture = means.reshape(-1, *picture.shape[1:]).swapaxes(0, 1)
     return picture
