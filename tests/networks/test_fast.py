@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from degrain.networks.fast import Fast
+from degrain.networks.fast import Fast, GatedBlock
 from degrain.networks.int8 import Conv, Grid
 from degrain.noise import white_profile
 
@@ -28,6 +28,17 @@ def test_training_sees_the_arithmetic_of_int8(gated):
     network, image = Fast(3, [16, 16], [1, 1], gated=gated), torch.rand(1, 3, 32, 32)
     rounded = network.graphs()["int8"](image, PROFILE)
     assert (network(image, PROFILE) - rounded).std() < 0.01 * (image - rounded).std()
+
+
+def test_compiling_keeps_the_gradients():
+    torch.manual_seed(0)
+    block, features = GatedBlock(8), torch.randn(2, 8, 8, 8)
+    eager, compiled = (
+        torch.autograd.grad(run(features).square().sum(), list(block.parameters()))
+        for run in (block, torch.compile(block, backend="aot_eager", fullgraph=True))
+    )
+    assert all(gradient.any() for gradient in eager)
+    torch.testing.assert_close(compiled, eager)
 
 
 def test_weights_fit_in_seven_bits_so_that_no_cpu_saturates():

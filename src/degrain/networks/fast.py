@@ -143,8 +143,7 @@ class Fast(Network):
     """`widths` and `depths` list the scales from 1/2 down. A depth counts blocks on each side of the U.
 
     `refining` counts further blocks on the way out at the finest scale, where edges are settled.
-    Past the noise level `knee` the trunk's unit stops growing, which makes its 8-bit steps finer where the
-    result is many times more exact than the input.
+    Past the noise level `knee` the trunk's unit stops growing, so that strong noise fills more of its range.
     """
 
     takes_profile = True

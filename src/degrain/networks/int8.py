@@ -41,6 +41,18 @@ class _Round(torch.autograd.Function):
         )
 
 
+class _Snap(torch.autograd.Function):
+    """Rounds, and lets the gradient pass."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, step: float) -> Tensor:
+        return (values * (1 / step)).round_().mul_(step)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient, None
+
+
 class Quantised(nn.Module):
     """A layer whose exported graph holds quantise and dequantise pairs when `int8` is set."""
 
@@ -72,11 +84,10 @@ class ClampingGrid(Grid):
 
 
 class RoundingGrid(Grid):
-    """Trains faster by not clamping: for a product that cannot leave the range. It overwrites its input."""
+    """Trains faster by not clamping: for a product that cannot leave the range."""
 
     def imitate(self, values: Tensor, low: float, high: float) -> Tensor:
-        values.detach().mul_(1 / self.step).round_().mul_(self.step)
-        return values
+        return _Snap.apply(values, self.step)
 
 
 class Conv(Quantised):

@@ -87,6 +87,9 @@ class _Run:
         if checkpoint.optimiser:
             self.optimiser.load_state(checkpoint.optimiser)
 
+        if self._progress() >= 1:
+            return  # nothing is left to train, so no picture is loaded
+
         def maker(sources: list[Source], seed: int) -> ExampleMaker:
             generator = torch.Generator(device).manual_seed(seed)
             galleries = load_galleries(sources, recipe.data, self.record.channels, generator)
