@@ -59,7 +59,7 @@ def test_dtnets_multiply_adds_include_attention_and_the_dynamic_filter():
 
 def test_dtnet_gets_integer_products_unless_it_follows_the_papers_equations(tmp_path):
     for name, arguments in {"default": {}, "paper": {"global_residual": False}}.items():
-        arguments["layers"] = 1
+        arguments["layers"] = 2
         card = export(stirred("dtnet", 1, **arguments), tmp_path / name, "dtnet", arguments)
         assert ("int8" in card.graphs) == (name == "default")
     steps = steps_at_run_time(tmp_path / "default/int8.onnx", tmp_path)

@@ -256,15 +256,20 @@ class FusedDTNet(nn.Module):
 
     def __init__(self, network: DTNet, linear: Linear) -> None:
         super().__init__()
-        self.network, self.linear = network, linear
+        self.network = network
+        # Rounding in the last layer would double what int8 costs on pictures with almost no noise.
+        self.linears = [linear] * (len(network.encoder) - 1) + [F.linear]
 
     @cached_property
     def enhancers(self) -> list[Callable[[Tensor], Tensor]]:
-        return [layer.enhance.fused(self.linear) for layer in self.network.layers()]
+        return [
+            layer.enhance.fused(linear)
+            for layer, linear in zip(self.network.layers(), self.linears, strict=True)
+        ]
 
     def forward(self, noisy: Tensor) -> Tensor:
         tokens = self.network.head(noisy)
-        for layer, enhance in zip(self.network.layers(), self.enhancers, strict=True):
-            attended = layer.attend(tokens, self.network.positions, self.linear)
+        for layer, linear, enhance in zip(self.network.layers(), self.linears, self.enhancers, strict=True):
+            attended = layer.attend(tokens, self.network.positions, linear)
             tokens = attended + enhance(attended)
         return self.network.tail(tokens, noisy)
