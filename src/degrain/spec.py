@@ -19,7 +19,7 @@ class Geometry:
     alignment: int = 1
     """Tile sides and origins are multiples of this."""
     halo: int = 0
-    """The receptive radius: this many pixels of context make a tile exact."""
+    """This many pixels of context make a part exact, if its own edges are aligned."""
     tile: int | None = None
     """The only side that the network takes, if it has one. Such tiles are blended."""
 

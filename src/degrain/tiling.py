@@ -52,7 +52,7 @@ def plan_tiles(
 
     No tile is over `max_pixels`, unless the halo leaves no room for that.
     """
-    halo = _round_up(geometry.halo, geometry.alignment)
+    halo = round_up(geometry.halo, geometry.alignment)
     max_pixels = max(max_pixels, (3 * halo + geometry.alignment) ** 2)
     rows = _Axis.around(region.top, region.height, shape[0], halo, geometry.alignment)
     columns = _Axis.around(region.left, region.width, shape[1], halo, geometry.alignment)
@@ -88,10 +88,10 @@ class _Axis:
     @classmethod
     def around(cls, start: int, length: int, limit: int, halo: int, alignment: int) -> "_Axis":
         first = max(start // alignment * alignment - halo, 0)
-        return cls(first, _round_up(min(start + length + halo, limit), alignment) - first, halo, alignment)
+        return cls(first, round_up(min(start + length + halo, limit), alignment) - first, halo, alignment)
 
     def side_for(self, count: int) -> int:
-        side = _round_up(math.ceil((self.length + 2 * self.halo * (count - 1)) / count), self.alignment)
+        side = round_up(math.ceil((self.length + 2 * self.halo * (count - 1)) / count), self.alignment)
         return min(side, self.length)
 
     def count_for(self, side: int) -> int:
@@ -189,5 +189,5 @@ def _origins(length: int, side: int, stride: int) -> list[int]:
     return [0] if side >= length else [*range(0, length - side, stride), length - side]
 
 
-def _round_up(value: int, multiple: int) -> int:
+def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple

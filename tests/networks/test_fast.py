@@ -9,8 +9,8 @@ PROFILE = torch.from_numpy(white_profile(0.1))[None]
 
 
 @pytest.mark.parametrize("gated", [False, True])
-@pytest.mark.parametrize("depths", [(1, 1), (1, 1, 2), (2, 2, 3), (2, 3, 3)])
-def test_the_halo_covers_the_receptive_field_with_little_to_spare(depths, gated):
+@pytest.mark.parametrize("depths", [(1, 1), (1, 1, 2), (2, 2, 3), (2, 3, 3), (3, 5, 6), (1, 0, 0)])
+def test_the_halo_covers_the_receptive_field_and_no_smaller_one_would(depths, gated):
     torch.manual_seed(0)
     network = Fast(1, [8] * len(depths), depths, refining=depths[0] - 1, gated=gated).double().eval()
     halo, cell = network.geometry.halo, network.geometry.alignment
@@ -19,7 +19,7 @@ def test_the_halo_covers_the_receptive_field_with_little_to_spare(depths, gated)
     first = halo + cell
     network(image, PROFILE.double())[..., first : first + cell, first : first + cell].sum().backward()
     rows = image.grad[0, 0].abs().sum(1).nonzero()
-    assert halo - 2 * cell < max(first - rows.min(), rows.max() - (first + cell - 1)) <= halo
+    assert halo - cell < max(first - rows.min(), rows.max() - (first + cell - 1)) <= halo
 
 
 @pytest.mark.parametrize("gated", [False, True])

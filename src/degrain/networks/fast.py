@@ -15,10 +15,11 @@ from torch.nn import functional as F
 
 from degrain.errors import InputError
 from degrain.networks.base import Network
-from degrain.networks.int8 import ClampingGrid, Conv, Gate, Grid, Quantised, RoundingGrid
+from degrain.networks.int8 import ClampingGrid, Conv, EntryGrid, Gate, Grid, Quantised, RoundingGrid
 from degrain.networks.meter import Meter, pad_edges, without_mean
 from degrain.noise import LEVEL_FLOOR, PROFILE_SIZE
 from degrain.spec import Geometry
+from degrain.tiling import round_up
 
 CODE_WIDTH = 64
 COARSE_FEATURES = 32
@@ -33,7 +34,7 @@ class Head(nn.Module):
         self.brightness = nn.Parameter(torch.eye(channels)[..., None, None].repeat(1, 1, 4, 4) / 4)
         self.steering = nn.Linear(CODE_WIDTH, 2 * features)
         nn.init.zeros_(self.steering.weight)
-        self.gain, self.grid = gain, Grid()
+        self.gain, self.grid = gain, EntryGrid()
 
     def forward(self, image: Tensor, code: Tensor, level: Tensor) -> Tensor:
         kernels = torch.cat([without_mean(self.contrast), self.brightness])
@@ -45,12 +46,7 @@ class Head(nn.Module):
         gain = log_gain.exp() * torch.cat(units, 1)
         if torch.onnx.is_in_onnx_export():
             # One profile serves the batch, so it goes into the kernels: two fewer passes over the features.
-            features = F.conv2d(pad_edges(image), kernels * gain.view(-1, 1, 1, 1), bias.view(-1), 2)
-            if self.grid.int8:
-                # The reshape holds the runtime to channels-last, or it changes layout round each product.
-                rows = self.grid(features).permute(0, 2, 3, 1)
-                features = rows.reshape(1, -1, image.shape[3] // 2, len(kernels)).permute(0, 3, 1, 2)
-            return self.grid(features)
+            return self.grid(F.conv2d(pad_edges(image), kernels * gain.view(-1, 1, 1, 1), bias.view(-1), 2))
         features = F.conv2d(pad_edges(image), kernels, None, 2)
         return self.grid(torch.addcmul(bias[..., None, None], features, gain[..., None, None]))
 
@@ -213,10 +209,13 @@ class Fast(Network):
 
 
 def _geometry(depths: Sequence[int], refining: int, block: type[Block | GatedBlock]) -> Geometry:
-    alignment = 2 ** len(depths)
-    sides = [2] * (len(depths) - 1) + [1]
-    cells = sum(depth * side << index for index, (depth, side) in enumerate(zip(depths, sides, strict=True)))
-    blocks = 2 * block.reach * (cells + refining)
+    """Follows what a kept part depends on: from the tail down the U's way out, then back up its way in."""
+    alignment, radius = 2 ** len(depths), 2 * block.reach * refining
+    reaches = [2 * block.reach * depth << index for index, depth in enumerate(depths)]
+    for index, reach in enumerate(reaches[:-1]):
+        radius = round_up(radius + reach, 4 << index)  # to whole cells of the next scale
     stem = 2 if block is Block else 0
-    radius = 1 + stem + blocks + alignment - 1  # head, stem, blocks, and a pixel's place in its coarsest cell
-    return Geometry(alignment=alignment, halo=math.ceil(radius / alignment) * alignment)
+    heads = [
+        radius + sum(reaches[index:]) + (2**index if index else 1 + stem) for index in range(len(depths))
+    ]
+    return Geometry(alignment=alignment, halo=round_up(max(heads), alignment))

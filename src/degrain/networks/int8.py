@@ -53,6 +53,21 @@ class _Snap(torch.autograd.Function):
         return gradient, None
 
 
+class _RoundChannelsLast(torch.autograd.Function):
+    """For export only: rounds, and moves the 8-bit result to the layout that the int8 layers use."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, step: Tensor, zero: Tensor) -> Tensor:
+        return torch.fake_quantize_per_tensor_affine(values, float(step), int(zero), 0, 255)
+
+    @staticmethod
+    def symbolic(graph: Any, values: Any, step: Any, zero: Any) -> Any:
+        rows = graph.op("Transpose", graph.op("QuantizeLinear", values, step, zero), perm_i=(0, 2, 3, 1))
+        # The reshape changes nothing, but without it the runtime changes layout round each product.
+        rows = graph.op("Reshape", rows, graph.op("Constant", value_t=torch.tensor([0, 0, -1, 0])))
+        return graph.op("DequantizeLinear", graph.op("Transpose", rows, perm_i=(0, 3, 1, 2)), step, zero)
+
+
 class Quantised(nn.Module):
     """A layer whose exported graph holds quantise and dequantise pairs when `int8` is set."""
 
@@ -76,6 +91,16 @@ class Grid(Quantised):
         return _Round.apply(values, self.step, low, high)
 
 
+class EntryGrid(Grid):
+    """Where float features enter the int8 layers."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if self.int8 and torch.onnx.is_in_onnx_export():
+            grid = torch.tensor(self.step), torch.tensor(self.zero, dtype=torch.uint8)
+            return _RoundChannelsLast.apply(values, *grid)
+        return super().forward(values)
+
+
 class ClampingGrid(Grid):
     """Trains faster by not rounding: for very fine steps, or where the next sum is rounded anyway."""
 
@@ -88,6 +113,11 @@ class RoundingGrid(Grid):
 
     def imitate(self, values: Tensor, low: float, high: float) -> Tensor:
         return _Snap.apply(values, self.step)
+
+
+def weight_steps(weight: Tensor) -> Tensor:
+    """The step of each output's weights."""
+    return weight.detach().abs().flatten(1).amax(1).clamp_min(1e-6) / WEIGHT_STEPS
 
 
 class Conv(Quantised):
@@ -114,8 +144,7 @@ class Conv(Quantised):
         return self.grid(F.conv2d(features, self.rounded_weight(), self.bias, self.stride, self.padding))
 
     def rounded_weight(self) -> Tensor:
-        weight = self.weight
-        step = weight.detach().abs().amax((1, 2, 3)).clamp_min(1e-6) / WEIGHT_STEPS
+        weight, step = self.weight, weight_steps(self.weight)
         if self.int8:
             zero = torch.zeros(weight.shape[0], dtype=torch.int32)
             return torch.fake_quantize_per_channel_affine(weight, step, zero, 0, -128, 127)
@@ -148,6 +177,6 @@ class _DynamicProduct(torch.autograd.Function):
 
 def int8_linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear` for the int8 graph of a network that was trained in float."""
-    steps = weight.abs().amax(1).clamp_min(1e-12) / WEIGHT_STEPS
+    steps = weight_steps(weight)
     product: Tensor = _DynamicProduct.apply(values, torch.round(weight.t() / steps).to(torch.int8), steps)
     return product if bias is None else product + bias
