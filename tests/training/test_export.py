@@ -58,8 +58,8 @@ def test_dtnets_multiply_adds_include_attention_and_the_dynamic_filter():
 
 
 def test_dtnet_gets_integer_products_unless_it_follows_the_papers_equations(tmp_path):
-    for name, arguments in {"default": {}, "paper": {"global_residual": False}}.items():
-        arguments["layers"] = 2
+    for name, changes in {"default": {}, "paper": {"global_residual": False}, "one": {"layers": 1}}.items():
+        arguments = {"layers": 2} | changes
         card = export(stirred("dtnet", 1, **arguments), tmp_path / name, "dtnet", arguments)
         assert ("int8" in card.graphs) == (name == "default")
     steps = steps_at_run_time(tmp_path / "default/int8.onnx", tmp_path)
@@ -74,6 +74,7 @@ def test_the_int8_graph_of_fast_runs_on_integers_and_shares_the_weights(tmp_path
     steps = steps_at_run_time(tmp_path / "model/int8.onnx", tmp_path)
     assert steps["QLinearConv"] > 3 * steps["Conv"]
     assert steps["QLinearMul"] == (6 if arguments else 0)
+    assert (steps["QuantizeLinear"], steps["DequantizeLinear"]) == (3, 1)  # the heads and the tail alone
 
 
 @pytest.mark.parametrize("fault", [0.01, np.nan])

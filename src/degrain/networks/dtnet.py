@@ -141,7 +141,8 @@ class FeedForward(nn.Module):
         return self.reduce(F.relu(self.expand(tokens)))
 
     def fused(self, linear: Linear) -> Callable[[Tensor], Tensor]:
-        return self
+        expand, reduce = self.expand, self.reduce
+        return lambda x: linear(F.relu(linear(x, expand.weight, expand.bias)), reduce.weight, reduce.bias)
 
     def start_near_identity(self) -> None:
         for parameter in self.reduce.parameters():
@@ -245,8 +246,8 @@ class DTNet(Network):
 
     def graphs(self) -> dict[str, nn.Module]:
         graphs: dict[str, nn.Module] = {"float": FusedDTNet(self, F.linear)}
-        # What int8 costs is known only for the default reading of the paper.
-        if self.global_residual and not self.layers()[0].skips_normalised:
+        # What int8 costs is known only for the default reading of the paper. The last layer stays float.
+        if self.global_residual and not self.layers()[0].skips_normalised and len(self.encoder) > 1:
             graphs["int8"] = FusedDTNet(self, int8_linear)
         return graphs
 
