@@ -75,20 +75,19 @@ class _Run:
         report: Callable[[Report], None],
     ) -> None:
         self.recipe, self.folder, self.team, self.report = recipe, folder, team, report
-        training, held_out = hold_out(sources, recipe.data.held_out)
-        checkpoint, device = starting_point(recipe, training, folder), team.device
+        self.compiled = compiled
+        self.training, self.held_out = hold_out(sources, recipe.data.held_out)
+        checkpoint, device = starting_point(recipe, self.training, folder), team.device
         self.record = checkpoint.record
         self.network = checkpoint.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._check_patches()
-        if recipe.network.meter:
-            self.network.get_submodule("meter").requires_grad_(False)
-        objective = Objective(self.network, recipe.optimiser, device)
+        self.objective = Objective(self.network, recipe, device)
         self.optimiser = Optimiser(self.network, recipe.optimiser, device)
         if checkpoint.optimiser:
             self.optimiser.load_state(checkpoint.optimiser)
 
-        if self._progress() >= 1:
-            return  # nothing is left to train, so no picture is loaded
+    def _prepare_steps(self) -> None:
+        recipe, team, device, objective = self.recipe, self.team, self.team.device, self.objective
 
         def maker(sources: list[Source], seed: int) -> ExampleMaker:
             generator = torch.Generator(device).manual_seed(seed)
@@ -97,11 +96,12 @@ class _Run:
 
         # A resumed run and a later stage must not see the same examples again.
         seed = hash((recipe.seed, team.rank, self.record.step, len(self.record.earlier_stages))) % 2**63
-        self.batches = maker(training, seed).batches()
-        self.validation = Validation(maker(held_out, 0), objective) if held_out and team.leads else dict
+        self.batches = maker(self.training, seed).batches()
+        validates = self.held_out and team.leads
+        self.validation = Validation(maker(self.held_out, 0), objective) if validates else dict
 
         on_gpu = device.type == "cuda"
-        for block in self.network.blocks() if on_gpu and compiled else ():
+        for block in self.network.blocks() if on_gpu and self.compiled else ():
             block.compile(dynamic=False)
         shared = nn.parallel.DistributedDataParallel(objective) if team.size > 1 else objective
         self.step = (ReplayedStepper if on_gpu and team.size == 1 else Stepper)(shared, self.optimiser)
@@ -113,6 +113,7 @@ class _Run:
         team.mean(0)  # all have read the folder before the leader writes to it
         if self._progress() >= 1:
             return record
+        self._prepare_steps()
         self.log = self._open_log() if team.leads else None
         self.logged = record.seconds
         self._save(math.nan)

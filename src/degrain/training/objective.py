@@ -8,7 +8,7 @@ from degrain.errors import TrainingError
 from degrain.networks.base import Network
 from degrain.noise import METER_PATCH
 from degrain.training.data.examples import Examples
-from degrain.training.recipe import OptimiserSettings
+from degrain.training.recipe import Recipe
 
 PROFILE_JITTER = 0.03
 """A whole picture's profile differs a little from that of any part of it."""
@@ -35,12 +35,17 @@ def meter_loss(measured: Tensor, examples: Examples) -> Tensor:
 
 
 class Objective(nn.Module):
-    def __init__(self, network: Network, settings: OptimiserSettings, device: torch.device) -> None:
+    """Making one freezes the parameters that the recipe leaves as they are."""
+
+    def __init__(self, network: Network, recipe: Recipe, device: torch.device) -> None:
         super().__init__()
-        if settings.loss == "meter":
-            if not network.takes_profile:
-                raise TrainingError("optimiser.loss is 'meter', but this network has no meter")
-            network.requires_grad_(False).get_submodule("meter").requires_grad_(True)
+        settings = recipe.optimiser
+        if settings.loss == "meter" and not network.takes_profile:
+            raise TrainingError("optimiser.loss is 'meter', but this network has no meter")
+        self.trains_meter = network.takes_profile and (settings.loss == "meter" or not recipe.network.meter)
+        network.requires_grad_(settings.loss != "meter")
+        if network.takes_profile:
+            network.get_submodule("meter").requires_grad_(self.trains_meter)
         self.network, self.loss, self.device = network, settings.loss, device
         self.autocasts = settings.precision == "auto" and has_bfloat16(device)
 
@@ -53,7 +58,7 @@ class Objective(nn.Module):
             loss = (errors + error_floor(examples.profile[:, 0].exp())).log().mean()
         else:
             loss = errors.mean() * (denoised[0, 0].numel() / 2 if self.loss == "half-sum" else 1)
-        return loss if measured is None else loss + meter_loss(measured, examples)
+        return loss + meter_loss(measured, examples) if self.trains_meter and measured is not None else loss
 
     def measure(self, noisy: Tensor) -> Tensor:
         patches = noisy.flatten(0, 1).unfold(2, METER_PATCH, METER_PATCH).unfold(3, METER_PATCH, METER_PATCH)
