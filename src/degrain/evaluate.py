@@ -176,7 +176,7 @@ def _read(path: Path, grey: bool) -> Pixels:
 
 def _find_files(folder: Path) -> list[tuple[str, Path | None, Path]]:
     """The name, noisy file (if it has one) and clean file of each picture."""
-    from degrain.io import find_images
+    from degrain.io.find import Partners, find_images
 
     def listing(parent: Path) -> dict[str, Path]:
         found = {path.relative_to(parent).as_posix(): path for path in find_images(parent)}
@@ -190,11 +190,10 @@ def _find_files(folder: Path) -> list[tuple[str, Path | None, Path]]:
         return [(name, None, path) for name, path in listing(folder).items()]
     if not (folder / "clean").is_dir():
         raise FileError(f"{folder} has a noisy/ folder but no clean/ one")
-    clean = listing(folder / "clean")
-    by_stem = {Path(name).with_suffix(""): path for name, path in clean.items()}
+    partners = Partners(listing(folder / "clean").values())
     files: list[tuple[str, Path | None, Path]] = []
     for name, path in listing(folder / "noisy").items():
-        if not (partner := clean.get(name) or by_stem.get(Path(name).with_suffix(""))):
+        if not (partner := partners.find(folder / "clean" / name)):
             raise FileError(f"{path} has no picture of the same name in {folder / 'clean'}")
         files.append((name, path, partner))
     return files

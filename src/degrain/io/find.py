@@ -46,3 +46,13 @@ def find_images(
             elif path.suffix.lower() in suffixes:
                 found.append(path)
     return sorted(found)
+
+
+class Partners:
+    """Finds the other half of a pair: the file of the same name, or else one with another suffix."""
+
+    def __init__(self, files: Collection[Path]) -> None:
+        self._files, self._by_stem = set(files), {path.with_suffix(""): path for path in files}
+
+    def find(self, wanted: Path) -> Path | None:
+        return wanted if wanted in self._files else self._by_stem.get(wanted.with_suffix(""))

@@ -10,6 +10,7 @@ import numpy as np
 
 from degrain.errors import TrainingError
 from degrain.io import find_images, read_planes
+from degrain.io.find import Partners
 from degrain.pixels import as_plane, spread
 from degrain.scale import find_scale
 from degrain.spec import Floats
@@ -39,7 +40,7 @@ def find_sources(folder: Path, *, all_noisy: bool = False, exclude: tuple[Path, 
         raise TrainingError(f"{folder}: no such folder")
     folder = folder.absolute()
     files = find_images(folder, exclude=exclude)
-    by_stem = {path.with_suffix(""): path for path in files}
+    partners = Partners(files)
     sources = []
     for path in files:
         parts = (folder.name, *path.relative_to(folder).parts)
@@ -49,9 +50,9 @@ def find_sources(folder: Path, *, all_noisy: bool = False, exclude: tuple[Path, 
         for depth, parent in enumerate(path.parents[: len(parts) - 2]):
             if parent.name.lower() == "noisy" and (twin := _clean_twin(parent)) and not all_noisy:
                 below = Path(*parts[-depth - 1 :])
-                if (target := by_stem.get(twin / below.with_suffix(""))) is None:
+                if (target := partners.find(twin / below)) is None:
                     raise TrainingError(f"{path} has no clean partner: {twin / below} is missing")
-                role, target = "pairs", twin / below if (twin / below).exists() else target
+                role = "pairs"
         sources.append(Source(path, "/".join(parts[1:]), role, group, target))
     if not sources:
         raise TrainingError(f"{folder}: there are no images in it")
