@@ -3,8 +3,8 @@
     python benchmarks/quality.py --data test --peers peers
 
 The data folder holds cbsd68, set12 and mcmaster9 (clean pictures) and cc15, polyu, sidd20 and fmd24 (noisy/
-and clean/ pairs). A `buildings` folder of clean pictures is used if it is there. The `text` rows use two
-scans that come with scikit-image.
+and clean/ pairs). The `text` rows use two scans that come with scikit-image, and the `buildings` rows six
+pictures of cbsd68 at half size, which makes their lines dense and their colour as fine as their brightness.
 """
 
 import sys
@@ -13,12 +13,19 @@ from functools import partial
 from pathlib import Path
 
 import cyclopts
+import numpy as np
 import rivals
 from ledger import Ledger, markdown_table, weights_stamp
+from PIL import Image
+from skimage.data import page, text
 
 import degrain
 from degrain.cores import usable_cores
 from degrain.evaluate import Case, Method, add_noise, evaluate, score_cases
+from degrain.pixels import Pixels
+
+BUILDINGS = ("102061", "119082", "126007", "148026", "148089", "223061")
+"""Model-labelled, from a contact sheet."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +59,17 @@ TESTS = [
 ]
 
 
-def score(method: Method, test: Test, data: Path, limit: int | None) -> dict[str, float]:
-    if test.folder == "text":
-        from skimage.data import page, text
+def halved_buildings(data: Path) -> list[Pixels]:
+    pictures = (Image.open(data / "cbsd68" / f"{name}.png") for name in BUILDINGS)
+    return [np.array(picture.resize((picture.width // 2, picture.height // 2))) for picture in pictures]
 
+
+def score(method: Method, test: Test, data: Path, limit: int | None) -> dict[str, float]:
+    if test.folder in ("text", "buildings"):
         assert test.sigma
-        scans = (Case(f.__name__, add_noise(f(), test.sigma), f(), test.sigma / 255) for f in (page, text))
-        report = score_cases(method, scans, ssim=False)
+        pictures = [page(), text()] if test.folder == "text" else halved_buildings(data)
+        cases = (Case(test.name, add_noise(clean, test.sigma), clean, test.sigma / 255) for clean in pictures)
+        report = score_cases(method, cases, ssim=False)
     else:
         folder = data / test.folder
         report = evaluate(method, folder, sigma=test.sigma, blind=test.blind, ssim=False, limit=limit)
@@ -101,8 +112,9 @@ def main(
     for test in TESTS:
         if rows and not any(Path(test.name).match(pattern) for pattern in rows):
             continue
-        if test.folder != "text" and not (data / test.folder).is_dir():
-            print(f"{test.name}: skipped, as {data / test.folder} is not there", file=sys.stderr)
+        folder = data / ("cbsd68" if test.folder == "buildings" else test.folder)
+        if test.folder != "text" and not folder.is_dir():
+            print(f"{test.name}: skipped, as {folder} is not there", file=sys.stderr)
             continue
         ours, *others = (
             kept(f"{key} {test.name} {limit}", partial(score, method, test, data, limit))
