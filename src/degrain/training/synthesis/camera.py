@@ -50,7 +50,7 @@ def process_noise(noise: Tensor, scene: Tensor, draws: Draws) -> Tensor:
     busy = edges / (edges + draws.log_uniform(0.003, 0.03))
     kept = draws.sometimes(0.8, draws.uniform(0, 0.9), 0) * busy
 
-    grain = torch.lerp(blur(grain, draws.log_uniform(0.4, 2.2)), grain, kept + 0.6 * draws.uniform() ** 2)
+    grain = torch.lerp(blur(grain, draws.log_uniform(0.4, 2.2)), grain, kept + 0.5 * draws.uniform() ** 3)
     grain = grain + draws.sometimes(0.7, draws.uniform(0, 1.5), 0) * (
         grain - blur(grain, draws.uniform(0.7, 2))
     )
@@ -71,7 +71,7 @@ def process_noise(noise: Tensor, scene: Tensor, draws: Draws) -> Tensor:
     # Vivid colours rest on few photons in their weakest channel.
     vividness = (scene.amax(2, keepdim=True) - scene.amin(2, keepdim=True)).clamp_max(0.5)
     gain = 1 + draws.sometimes(0.5, draws.uniform(0, 3), 0) * vividness
-    return (grain + colour) * shoulder * gain * (1 + draws.sometimes(0.6, draws.uniform(0, 1.2), 0) * busy)
+    return (grain + colour) * shoulder * gain * (1 + draws.sometimes(0.7, draws.uniform(0, 2), 0) * busy)
 
 
 def ragged_edges(scene: Tensor, level: Tensor, draws: Draws) -> Tensor:

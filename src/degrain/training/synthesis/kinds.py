@@ -25,7 +25,7 @@ def white(scene: Tensor, settings: NoiseSettings, draws: Draws) -> tuple[Tensor,
 
 def photo(scene: Tensor, channels: int, draws: Draws) -> Pair:
     """A camera's JPEG, or a developed raw file."""
-    scene = scenes.defocus(scenes.soften(with_channels(scene, 3), 0.9, draws), 0.3, draws)
+    scene = scenes.through_lens(scenes.soften(with_channels(scene, 3), 0.85, draws), draws)
     scene = scenes.sharpen(scene, 0.4, draws)
     processed = draws.chance(0.75)
     level = torch.where(processed, draws.log_uniform(2, 12), draws.log_uniform(2, 40)) / 255

@@ -27,8 +27,10 @@ def soften(scene: Tensor, share: float, draws: Draws) -> Tensor:
     return (scene * exposure + haze).clamp_(0, 1)
 
 
-def defocus(scene: Tensor, share: float, draws: Draws) -> Tensor:
-    return blur(scene, draws.sometimes(share, draws.log_uniform(0.6, 4), 0))
+def through_lens(scene: Tensor, draws: Draws) -> Tensor:
+    """Diffraction and demosaicing leave little of the finest detail, and some scenes are out of focus."""
+    in_focus = draws.sometimes(0.75, draws.uniform(0.6, 1.4), 0)
+    return blur(scene, draws.sometimes(0.2, draws.log_uniform(1.2, 4), in_focus))
 
 
 def sharpen(scene: Tensor, share: float, draws: Draws) -> Tensor:
