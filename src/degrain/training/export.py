@@ -1,7 +1,6 @@
 """Writes a network as a model folder, and checks that the folder gives what the network gives."""
 
 import copy
-import math
 import os
 import tempfile
 from collections.abc import Sequence
@@ -23,6 +22,7 @@ from degrain.networks.base import Network
 from degrain.networks.storage import encode, load_network
 from degrain.noise import METER_PATCH, white_profile
 from degrain.spec import Floats
+from degrain.tiling import round_up
 from degrain.training.export_onnx import link_weights, trace
 
 TRACE_SIZE, CHECK_SIZE = (128, 128), (37, 53)
@@ -149,7 +149,7 @@ def _example(network: Network, role: str) -> dict[str, Tensor]:
 
 def _fit(network: Network, size: tuple[int, int]) -> list[int]:
     geometry = network.geometry
-    return [geometry.tile or math.ceil(side / geometry.alignment) * geometry.alignment for side in size]
+    return [geometry.tile or round_up(side, geometry.alignment) for side in size]
 
 
 def _noisy_picture(count: int, channels: int, height: int, width: int) -> Floats:
