@@ -110,6 +110,19 @@ def test_a_borrowed_meter_stays_as_it_is_while_the_rest_trains(data, tmp_path):
         train(tiny_recipe(1, network__meter="hdcnn"), data, tmp_path / "other")
 
 
+def test_a_student_follows_its_teacher(data, tmp_path):
+    train(tiny_recipe(1, optimiser__rate=0), data, tmp_path / "idle")  # it leaves all noise in
+    scores = {}
+    for index, teacher in enumerate(["fast", str(tmp_path / "idle")]):
+        recipe = tiny_recipe(20, network__teacher=teacher, network__meter="fast", optimiser__rate=4e-3)
+        record = train(recipe, data, tmp_path / str(index))
+        scores[record.recipe["network"]["teacher"]] = record.validation["white"]
+    assert scores["fast"] > scores["idle"] + 2
+    for misfit in "hdcnn", "fast-grey":
+        with pytest.raises(TrainingError, match="another architecture or other channels"):
+            train(tiny_recipe(1, network__teacher=misfit), data, tmp_path / misfit)
+
+
 def test_the_outer_factor_scales_all_but_the_inner_matrices(data, tmp_path):
     for factor in (0, 1):
         train(tiny_recipe(1, optimiser__outer_factor=factor), data, tmp_path / str(factor))

@@ -20,7 +20,7 @@ from degrain.training.objective import Objective
 from degrain.training.optimiser import Optimiser, rate_factor
 from degrain.training.recipe import Recipe
 from degrain.training.run_folder import Checkpoint, Record, diverged, write_checkpoint
-from degrain.training.start import starting_point
+from degrain.training.start import load_teacher, starting_point
 from degrain.training.stepper import ReplayedStepper, Stepper
 from degrain.training.team import Team, join_team
 from degrain.training.validation import Validation
@@ -79,9 +79,11 @@ class _Run:
         self.training, self.held_out = hold_out(sources, recipe.data.held_out)
         checkpoint, device = starting_point(recipe, self.training, folder), team.device
         self.record = checkpoint.record
-        self.network = checkpoint.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = checkpoint.network()
         self._check_patches()
-        self.objective = Objective(self.network, recipe, device)
+        teacher = load_teacher(self.network, recipe.network.teacher) if recipe.network.teacher else None
+        self.objective = Objective(self.network, recipe, device, teacher)
+        self.objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = Optimiser(self.network, recipe.optimiser, device)
         if checkpoint.optimiser:
             self.optimiser.load_state(checkpoint.optimiser)
@@ -101,8 +103,9 @@ class _Run:
         self.validation = Validation(maker(self.held_out, 0), objective) if validates else dict
 
         on_gpu = device.type == "cuda"
-        for block in self.network.blocks() if on_gpu and self.compiled else ():
-            block.compile(dynamic=False)
+        for network in filter(None, (self.network, objective.teacher)) if on_gpu and self.compiled else ():
+            for block in network.blocks():
+                block.compile(dynamic=False)
         shared = nn.parallel.DistributedDataParallel(objective) if team.size > 1 else objective
         self.step = (ReplayedStepper if on_gpu and team.size == 1 else Stepper)(shared, self.optimiser)
         hardware = f"{torch.get_num_threads()} {platform.machine()} CPU threads"

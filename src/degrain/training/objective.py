@@ -29,6 +29,10 @@ def error_floor(level: Tensor) -> Tensor:
     return (1 + 0.6 * (255 * level) ** 1.25) / 255**2
 
 
+def squared_errors(stack: Tensor, target: Tensor) -> Tensor:
+    return (stack - target).square().mean((1, 2, 3, 4))
+
+
 def meter_loss(measured: Tensor, examples: Examples) -> Tensor:
     misses = F.smooth_l1_loss(measured, examples.profile, reduction="none", beta=0.05)
     return ((misses[:, :1] + misses[:, 1:-1].mean(1, keepdim=True)) * examples.sound).mean()
@@ -37,7 +41,9 @@ def meter_loss(measured: Tensor, examples: Examples) -> Tensor:
 class Objective(nn.Module):
     """Making one freezes the parameters that the recipe leaves as they are."""
 
-    def __init__(self, network: Network, recipe: Recipe, device: torch.device) -> None:
+    def __init__(
+        self, network: Network, recipe: Recipe, device: torch.device, teacher: Network | None = None
+    ) -> None:
         super().__init__()
         settings = recipe.optimiser
         if settings.loss == "meter" and not network.takes_profile:
@@ -47,13 +53,22 @@ class Objective(nn.Module):
         if network.takes_profile:
             network.get_submodule("meter").requires_grad_(self.trains_meter)
         self.network, self.loss, self.device = network, settings.loss, device
+        self.teacher = teacher
         self.autocasts = settings.precision == "auto" and has_bfloat16(device)
 
     def forward(self, examples: Examples) -> Tensor:
         if self.loss == "meter":
             return meter_loss(self.measure(examples.noisy), examples)
-        denoised, measured = self.denoise(examples.noisy, examples.profile)
-        errors = (denoised - examples.clean).square().mean((1, 2, 3, 4))
+        profile, measured = self.describe(examples.noisy, examples.profile)
+        denoised = self.run(self.network, examples.noisy, profile)
+        if self.teacher is None:
+            errors = squared_errors(denoised, examples.clean)
+        else:
+            # The teacher's result lacks what no network can predict, which would only shake the gradient.
+            # Its own error is added, so that each example counts as much as it does without a teacher.
+            with torch.no_grad():
+                taught = self.run(self.teacher.eval(), examples.noisy, profile)
+            errors = squared_errors(denoised, taught) + squared_errors(taught, examples.clean)
         if self.loss == "log-mse":  # every noise level then counts alike
             loss = (errors + error_floor(examples.profile[:, 0].exp())).log().mean()
         else:
@@ -65,27 +80,29 @@ class Objective(nn.Module):
         patches = patches.permute(0, 2, 3, 4, 5, 1).flatten(0, 2).permute(0, 3, 1, 2)
         return self.network.get_submodule("meter")(patches, len(noisy))
 
-    def denoise(self, noisy: Tensor, known: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
-        """A denoised stack, and what the meter found. Of the `known` profiles, only stated ones are used."""
+    def describe(self, noisy: Tensor, known: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+        """Each patch's profile, and what the meter found. Only stated `known` profiles are used."""
+        if not self.network.takes_profile:
+            return None, None
+        measured = self.measure(noisy)
+        profile = measured.detach()
+        if self.training:
+            profile = profile + F.pad(PROFILE_JITTER * torch.randn_like(profile[:, 1:]), (0, 1))
+        if known is not None:
+            profile = torch.where(known[:, -1:] == 0, known, profile)
+        return profile[:, None].expand(-1, noisy.shape[1], -1).flatten(0, 1), measured
+
+    def run(self, network: Network, noisy: Tensor, profile: Tensor | None) -> Tensor:
         batch = noisy.flatten(0, 1).contiguous(memory_format=torch.channels_last)
-        measured = profile = None
-        if self.network.takes_profile:
-            measured = self.measure(noisy)
-            profile = measured.detach()
-            if self.training:
-                profile = profile + F.pad(PROFILE_JITTER * torch.randn_like(profile[:, 1:]), (0, 1))
-            if known is not None:
-                profile = torch.where(known[:, -1:] == 0, known, profile)
-            profile = profile[:, None].expand(-1, noisy.shape[1], -1).flatten(0, 1)
         with torch.autocast(self.device.type, torch.bfloat16, self.autocasts, cache_enabled=False):
-            return self.network(batch, profile).reshape(noisy.shape), measured
+            return network(batch, profile).reshape(noisy.shape)
 
     @torch.no_grad()
     def infer(self, noisy: Tensor, known: Tensor | None = None) -> Tensor:
-        """`denoise` as at inference. Other shapes and modes are not worth compiling."""
+        """A stack denoised as at inference. Other shapes and modes are not worth compiling."""
         training = self.training
         try:
             with torch.compiler.set_stance("force_eager"):
-                return self.eval().denoise(noisy, known)[0]
+                return self.run(self.network, noisy, self.eval().describe(noisy, known)[0])
         finally:
             self.train(training)

@@ -29,6 +29,8 @@ class NetworkSettings:
     """The name or folder of a model whose weights start the run."""
     meter: str = ""
     """The name or folder of a model whose noise meter is taken over, and left as it is."""
+    teacher: str = ""
+    """The name or folder of a better model, whose results are learnt in place of the clean pictures."""
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,21 @@ def starting_point(recipe: Recipe, sources: list[Source], folder: Path) -> Check
     return Checkpoint(record, network.state_dict(), {})
 
 
+def load_teacher(network: Network, name: str) -> Network:
+    teacher = _named_network(name, network.channels)
+    if type(teacher) is not type(network) or teacher.channels != network.channels:
+        raise TrainingError(f"network.teacher is {name}, but that has another architecture or other channels")
+    return teacher.eval().requires_grad_(False)
+
+
+def _named_network(name: str, channels: int) -> Network:
+    if (Path(name) / CHECKPOINT).is_file():
+        return read_checkpoint(Path(name)).network()
+    return load_network(choose_model(find_models(name), channels, None).folder)
+
+
 def _take_meter(network: Network, name: str) -> None:
-    lender = load_network(choose_model(find_models(name), network.channels, None).folder)
+    lender = _named_network(name, network.channels)
     if not (network.takes_profile and lender.takes_profile and lender.channels == network.channels):
         raise TrainingError(f"network.meter is {name}, but that has no meter that fits this network")
     network.get_submodule("meter").load_state_dict(lender.get_submodule("meter").state_dict())
@@ -81,7 +94,7 @@ def _resumed(recipe: Recipe, data: dict[str, Any], folder: Path) -> Checkpoint:
 def _described(recipe: Recipe) -> dict[str, Any]:
     """The recipe as JSON would hold it. Cards get shared, so it names no folder of this machine."""
     table: dict[str, Any] = json.loads(json.dumps(asdict(recipe)))
-    for key in ("start", "meter"):
+    for key in ("start", "meter", "teacher"):
         if table["network"][key]:
             table["network"][key] = Path(table["network"][key]).resolve().name
     return table

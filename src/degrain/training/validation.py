@@ -3,7 +3,7 @@
 import torch
 
 from degrain.training.data.examples import ExampleMaker
-from degrain.training.objective import Objective
+from degrain.training.objective import Objective, squared_errors
 
 PIXELS_A_KIND = {"cuda": 4_000_000, "cpu": 200_000}
 
@@ -22,6 +22,6 @@ class Validation:
         for kind, examples in self.examples.items():
             parts = zip(examples.noisy.split(self.size), examples.profile.split(self.size), strict=True)
             denoised = torch.cat([self.objective.infer(noisy, profile) for noisy, profile in parts])
-            errors = (denoised - examples.clean).square().mean((1, 2, 3, 4))
+            errors = squared_errors(denoised, examples.clean)
             scores[kind] = round(float(-10 * errors.clamp_min(1e-6).log10().mean()), 3)
         return scores
