@@ -77,6 +77,16 @@ def test_the_int8_graph_of_fast_runs_on_integers_and_shares_the_weights(tmp_path
     assert (steps["QuantizeLinear"], steps["DequantizeLinear"]) == (3, 1)  # the heads and the tail alone
 
 
+def test_weights_on_their_grid_are_stored_in_a_byte_each_without_loss(tmp_path):
+    network = stirred("fast", 3)
+    network.round_weights()
+    card = export(network, tmp_path, "fast", {})
+    assert (tmp_path / card.weights).stat().st_size < 1.2 * card.parameters
+    name = "trunk.encoder.0.first.weight"
+    stored = load_network(tmp_path).get_parameter(name)
+    torch.testing.assert_close(stored, network.get_parameter(name), rtol=1e-6, atol=0)
+
+
 @pytest.mark.parametrize("fault", [0.01, np.nan])
 def test_a_graph_that_disagrees_fails_and_leaves_the_earlier_model(tmp_path, monkeypatch, fault):
     export_small(tmp_path / "model")

@@ -14,6 +14,7 @@ from degrain.card import read_card
 from degrain.errors import InputError, ModelError
 from degrain.networks import build
 from degrain.networks.base import Network
+from degrain.networks.int8 import WEIGHT_STEPS
 
 State = dict[str, Tensor]
 
@@ -22,6 +23,8 @@ SCALE_SUFFIX = ".scale8"
 SMALLEST_HALF = 4096
 """Smaller tensors stay in float32. They cost little, and include the layers that touch the picture itself."""
 SMALLEST_INT8 = 65536
+INT8_STEPS = 2 * WEIGHT_STEPS
+"""Weights that were trained on their int8 grid are then stored without loss."""
 
 
 def encode(state: State, weight_bits: int = 16) -> bytes:
@@ -61,12 +64,15 @@ def pack(state: State, weight_bits: int = 16) -> State:
             packed[name] = tensor
         elif tensor.ndim < 2 or tensor.numel() < SMALLEST_HALF:  # BN variances, above all, outrange halves
             packed[name] = tensor.float()
-        elif weight_bits == 8 and tensor.numel() >= SMALLEST_INT8:
-            peaks = tensor.float().abs().amax(tuple(range(1, tensor.ndim)), keepdim=True)
-            packed[name + SCALE_SUFFIX] = scale = torch.where(peaks > 0, peaks / 127, 1)
-            packed[name] = (tensor / scale).round().to(torch.int8)
         else:
-            packed[name] = tensor.half() if _suits_half(tensor) else tensor.float()
+            peaks = tensor.float().abs().amax(tuple(range(1, tensor.ndim)), keepdim=True)
+            scale = torch.where(peaks > 0, peaks / INT8_STEPS, 1)
+            counts = tensor / scale
+            is_exact = (counts - counts.round()).abs().max() < 1e-3
+            if is_exact or (weight_bits == 8 and tensor.numel() >= SMALLEST_INT8):
+                packed[name], packed[name + SCALE_SUFFIX] = counts.round().to(torch.int8), scale
+            else:
+                packed[name] = tensor.half() if _suits_half(tensor) else tensor.float()
     return packed
 
 
