@@ -29,7 +29,7 @@ def main(
     denoiser = degrain.load_model(model, device=device)
     chosen = choose_model(denoiser.models, 3, None)
     eager = eager_denoiser(chosen, device)
-    network = load_network(chosen.folder).to(device, memory_format=torch.channels_last)
+    network = load_network(chosen.folder).to(device, memory_format=torch.channels_last).graphs()["float"]
     profile = torch.from_numpy(white_profile(25 / 255))[None].to(device)
 
     def alone(batch):

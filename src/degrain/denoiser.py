@@ -16,7 +16,7 @@ from degrain.card import Card
 from degrain.catalog import WEIGHTS, Model, choose_model, find_models
 from degrain.controls import Controls, check_sigma
 from degrain.cores import map_in_order, usable_cores
-from degrain.engine import Engine
+from degrain.engine import GPU_WORKERS, Engine
 from degrain.errors import InputError
 from degrain.pixels import Pixels, as_pixels, split_alpha, split_channels, spread
 from degrain.prepared import Prepared
@@ -48,7 +48,10 @@ class Denoiser:
             raise InputError(f"overlap must be a whole number of pixels, less than a tile, not {overlap!r}")
         self.models = models
         self.device = device
+        self._on_gpu = device.startswith("cuda")
         self.threads = threads or usable_cores()
+        if self._on_gpu:
+            self.threads = min(self.threads, GPU_WORKERS)
         self.overlap = overlap
         self._open_model = open_model
         self._engines: dict[Path, Engine] = {}
@@ -130,8 +133,9 @@ class Denoiser:
         model = choose_model(self.models, channels, sigma)
         with self._opening:
             if model.folder not in self._engines:
-                backend, on_gpu = self._open_model(model), self.device.startswith("cuda")
-                self._engines[model.folder] = Engine(backend, model.card, self.overlap, self._slots, on_gpu)
+                self._engines[model.folder] = Engine(
+                    self._open_model(model), model.card, self.overlap, self._slots, self._on_gpu
+                )
             return self._engines[model.folder]
 
     def meter(self, channels: int) -> Engine:
@@ -149,9 +153,7 @@ class Denoiser:
         if count < 2 * self.threads:
             return False
         engine = self.engine(plane.shape[2], None)
-        return not engine.on_gpu and plane.shape[0] * plane.shape[1] <= engine.tile_pixels(
-            plane.shape, self.threads
-        )
+        return plane.shape[0] * plane.shape[1] <= engine.tile_pixels(plane.shape, self.threads)
 
     __call__ = denoise
 

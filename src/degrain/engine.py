@@ -8,7 +8,7 @@ import numpy as np
 
 from degrain.card import Card
 from degrain.spec import Backend, Floats
-from degrain.tiling import TiledRun
+from degrain.tiling import TILE_COST, TiledRun
 
 TILE_PIXELS = 1_800_000
 TILE_MEMORY = 700e6
@@ -17,7 +17,11 @@ HUGE_PIXELS, HUGE_TILE_MEMORY = 50e6, 480e6
 """Less beside a picture of this size, which needs the room itself."""
 TILE_MACS = 3.3e11
 """A few seconds of one core, so that progress moves and Ctrl-C is answered."""
-GPU_TILE_MEMORY = 2e9
+HOST_BYTES = 100
+"""What a pixel of a tile takes besides the network's own memory."""
+GPU_WORKERS = 8
+"""Threads that convert tiles for one GPU. More would only make the tiles smaller."""
+GPU_TILE_COST = 100_000
 BATCH, GPU_BATCH = 2, 256
 """Tiles in one call, for networks of one tile size."""
 
@@ -37,15 +41,14 @@ class Engine:
     def run(self, tiled: TiledRun) -> None:
         geometry = self.card.geometry
         if geometry.tile is None:
-            tiled.exact(geometry, self.tile_pixels(tiled.shape, tiled.workers))
+            tile_cost = GPU_TILE_COST if self.on_gpu else TILE_COST
+            tiled.exact(geometry, self.tile_pixels(tiled.shape, tiled.workers), tile_cost)
         else:
             tiled.blended(geometry.tile, self.overlap, GPU_BATCH if self.on_gpu else BATCH)
 
     def tile_pixels(self, shape: tuple[int, ...], workers: int) -> int:
-        macs = max(self.card.macs_per_pixel, 1)
-        bytes_per_pixel = max(0.75 * math.sqrt(macs), 100)  # width goes with the root of the work
-        if self.on_gpu:
-            return int(GPU_TILE_MEMORY / bytes_per_pixel)
+        macs = 1 if self.on_gpu else max(self.card.macs_per_pixel, 1)
+        bytes_per_pixel = max(0.75 * math.sqrt(macs), HOST_BYTES)  # width goes with the root of the work
         memory = TILE_MEMORY if shape[0] * shape[1] < HUGE_PIXELS else HUGE_TILE_MEMORY
         return int(min(TILE_PIXELS, memory / workers / bytes_per_pixel, TILE_MACS / macs))
 

@@ -170,7 +170,7 @@ class Prepared:
                 read=lambda box: scale.to_network(content[box.slices]),
                 network=lambda batch: engine.denoise(batch, setting.profile),
                 write=hold if keeps_mean else write,
-                workers=1 if engine.on_gpu else threads or self._engines.threads,
+                workers=threads or self._engines.threads,
                 progress=progress or (lambda share: None),
             )
         )

@@ -46,7 +46,12 @@ class Tile(NamedTuple):
 
 
 def plan_tiles(
-    shape: tuple[int, int], region: Box, geometry: Geometry, max_pixels: int, workers: int = 1
+    shape: tuple[int, int],
+    region: Box,
+    geometry: Geometry,
+    max_pixels: int,
+    workers: int = 1,
+    tile_cost: int = TILE_COST,
 ) -> list[Tile]:
     """The tiles of one size that give a region's exact result soonest on so many workers.
 
@@ -66,7 +71,7 @@ def plan_tiles(
         for across in range(fewest, fewest + workers):
             width = columns.side_for(across)
             count = rows.count_for(height) * columns.count_for(width)
-            time = math.ceil(count / workers) * height * width + count * TILE_COST
+            time = math.ceil(count / workers) * height * width + count * tile_cost
             options.append((time, height, width))
     _, height, width = min(options)
     tiles = [
@@ -131,7 +136,7 @@ class TiledRun:
     workers: int
     progress: Progress
 
-    def exact(self, geometry: Geometry, max_pixels: int) -> None:
+    def exact(self, geometry: Geometry, max_pixels: int, tile_cost: int = TILE_COST) -> None:
         """Run a convolutional network. The result is the same as without tiles."""
 
         def work(tile: Tile) -> None:
@@ -140,7 +145,7 @@ class TiledRun:
             clean = self.network(noisy[None])[0]
             self.write(tile.target, np.subtract(noisy[kept], clean[kept], out=noisy[kept]))
 
-        tiles = plan_tiles(self.shape, self.region, geometry, max_pixels, self.workers)
+        tiles = plan_tiles(self.shape, self.region, geometry, max_pixels, self.workers, tile_cost)
         for done, _ in enumerate(map_in_order(work, tiles, min(self.workers, len(tiles))), 1):
             self.progress(done / len(tiles))
 

@@ -1,13 +1,12 @@
 """The PyTorch backend: for NVIDIA GPUs, and for validating a network while it trains."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from degrain.errors import InputError
@@ -37,7 +36,8 @@ class TorchBackend:
         self._network, self._fused, self._half = network, fused, half
         self._module: nn.Module = network.graphs()["float"] if fused else network
         self.device = next(network.parameters()).device
-        self._lock = threading.Lock()
+        # PyTorch plans convolutions anew on each thread, so one thread runs the network for all callers.
+        self._runner = ThreadPoolExecutor(1, "degrain-network")
 
     @classmethod
     def load(cls, folder: Path, device: str, *, half: bool = True) -> "TorchBackend":
@@ -46,28 +46,32 @@ class TorchBackend:
         return cls(network, fused=True, half=half)
 
     def __call__(self, batch: Floats, profile: Floats | None = None) -> Floats:
-        result = np.empty(batch.shape, np.float32)
+        inputs, result = [self._staged(batch)], self._buffer(batch.shape)
+        if self._network.takes_profile:
+            assert profile is not None
+            inputs.append(self._staged(np.broadcast_to(profile, (len(batch), PROFILE_SIZE))))
         step = max(PASS_PIXELS // (batch.shape[2] * batch.shape[3]), 1)
-        with self._evaluating(), torch.autocast(self.device.type, torch.float16, enabled=self._half):
-            for start in range(0, len(batch), step):
-                part = slice(start, start + step)
-                inputs = [self._upload(batch[part]).contiguous(memory_format=torch.channels_last)]
-                if self._network.takes_profile:
-                    assert profile is not None
-                    inputs.append(self._upload(np.broadcast_to(profile, (len(batch), PROFILE_SIZE))[part]))
-                torch.from_numpy(result[part]).copy_(self._module(*inputs).contiguous())
-        return result
+        for out, *parts in zip(*(tensor.split(step) for tensor in (result, *inputs)), strict=True):
+            self._runner.submit(self._run, self._module, parts, out, self._half).result()
+        return result.numpy()
 
     def measure(self, patches: Floats) -> Floats:
-        with self._evaluating():
-            return self._network.get_submodule("meter")(self._upload(patches))[0].cpu().numpy()
+        meter, result = self._network.get_submodule("meter"), self._buffer((1, PROFILE_SIZE))
+        self._runner.submit(self._run, meter, [self._staged(patches)], result, False).result()
+        return result[0].numpy().copy()
 
-    def _upload(self, array: Floats) -> torch.Tensor:
-        return torch.from_numpy(np.require(array, np.float32, ["C", "W"])).to(self.device)
+    def _buffer(self, shape: tuple[int, ...]) -> Tensor:
+        """Memory that a GPU reads and writes directly."""
+        return torch.empty(shape, dtype=torch.float32, device="cpu", pin_memory=self.device.type == "cuda")
 
-    @contextmanager
-    def _evaluating(self) -> Iterator[None]:
-        with self._lock, torch.no_grad(), sdpa_kernel(ATTENTION), ExitStack() as stack:
+    def _staged(self, array: Floats) -> Tensor:
+        staged = self._buffer(array.shape)
+        staged.numpy()[...] = array
+        return staged
+
+    def _run(self, module: nn.Module, inputs: list[Tensor], out: Tensor, half: bool) -> None:
+        with torch.no_grad(), sdpa_kernel(ATTENTION), ExitStack() as stack:
+            stack.enter_context(torch.autocast(self.device.type, torch.float16, enabled=half))
             if self._network.training:
                 self._network.eval()
                 stack.callback(self._network.train)
@@ -75,6 +79,7 @@ class TorchBackend:
                 # Blocks compiled for training would compile again for this mode and for every size.
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
             try:
-                yield
+                batch, *others = (tensor.to(self.device, non_blocking=True) for tensor in inputs)
+                out.copy_(module(batch.contiguous(memory_format=torch.channels_last), *others).contiguous())
             except torch.OutOfMemoryError as error:
                 raise InputError("the GPU is out of memory: free some, or use the device cpu") from error

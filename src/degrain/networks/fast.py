@@ -201,11 +201,14 @@ class Fast(Network):
                 module.weight.copy_(module.rounded_weight())
 
     def graphs(self) -> dict[str, nn.Module]:
-        rounded = copy.deepcopy(self)
-        for module in rounded.modules():
+        return {"float": self._fixed(int8=False), "int8": self._fixed(int8=True), "meter": self.meter}
+
+    def _fixed(self, int8: bool) -> nn.Module:
+        network = copy.deepcopy(self)
+        for module in network.modules():
             if isinstance(module, Quantised):
-                module.int8 = True
-        return {"float": self, "int8": rounded, "meter": self.meter}
+                module.fixed, module.int8 = True, int8
+        return network
 
 
 def _geometry(depths: Sequence[int], refining: int, block: type[Block | GatedBlock]) -> Geometry:

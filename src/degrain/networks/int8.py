@@ -4,6 +4,7 @@ Activations have fixed ranges. Weights use 7 bits: the sum of two uint8 x int8 p
 accumulator of x86 CPUs without VNNI, where 8-bit weights would saturate.
 """
 
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -72,6 +73,8 @@ class Quantised(nn.Module):
     """A layer whose exported graph holds quantise and dequantise pairs when `int8` is set."""
 
     int8 = False
+    fixed = False
+    """Set on a copy for inference, whose weights no longer change."""
 
 
 class Grid(Quantised):
@@ -109,10 +112,12 @@ class ClampingGrid(Grid):
 
 
 class RoundingGrid(Grid):
-    """Trains faster by not clamping: for a product that cannot leave the range."""
+    """Runs faster by not clamping: for a product that cannot leave the range."""
 
-    def imitate(self, values: Tensor, low: float, high: float) -> Tensor:
-        return _Snap.apply(values, self.step)
+    def forward(self, values: Tensor) -> Tensor:
+        if self.int8:
+            return super().forward(values)
+        return _Snap.apply(values, self.step) if self.training else values
 
 
 def weight_steps(weight: Tensor) -> Tensor:
@@ -141,7 +146,12 @@ class Conv(Quantised):
         self.grid = grid or Grid()
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.grid(F.conv2d(features, self.rounded_weight(), self.bias, self.stride, self.padding))
+        weight = self._fixed_weight if self.fixed else self.rounded_weight()
+        return self.grid(F.conv2d(features, weight, self.bias, self.stride, self.padding))
+
+    @cached_property
+    def _fixed_weight(self) -> Tensor:
+        return self.rounded_weight().contiguous(memory_format=torch.channels_last)
 
     def rounded_weight(self) -> Tensor:
         weight, step = self.weight, weight_steps(self.weight)
