@@ -1,8 +1,9 @@
 import pytest
 import torch
 
+from degrain.networks import fast
 from degrain.networks.fast import Fast, GatedBlock
-from degrain.networks.int8 import Conv, Grid
+from degrain.networks.int8 import Conv, Grid, without_rounding_noise
 from degrain.noise import white_profile
 
 PROFILE = torch.from_numpy(white_profile(0.1))[None]
@@ -13,6 +14,7 @@ PROFILE = torch.from_numpy(white_profile(0.1))[None]
 def test_the_halo_covers_the_receptive_field_and_no_smaller_one_would(depths, gated):
     torch.manual_seed(0)
     network = Fast(1, [8] * len(depths), depths, refining=depths[0] - 1, gated=gated).double().eval()
+    network.trunk.grid.int8 = True  # which adds the last filter
     halo, cell = network.geometry.halo, network.geometry.alignment
     side = 2 * halo + 3 * cell
     image = torch.rand(1, 1, side, side, dtype=torch.double).mul(0.1).add(0.45).requires_grad_()
@@ -23,11 +25,22 @@ def test_the_halo_covers_the_receptive_field_and_no_smaller_one_would(depths, ga
 
 
 @pytest.mark.parametrize("gated", [False, True])
-def test_training_sees_the_arithmetic_of_int8(gated):
+def test_training_sees_the_arithmetic_of_int8(gated, monkeypatch):
+    monkeypatch.setattr(fast, "ROUNDING_NOISE", 0)
     torch.manual_seed(0)
     network, image = Fast(3, [16, 16], [1, 1], gated=gated), torch.rand(1, 3, 32, 32)
     rounded = network.graphs()["int8"](image, PROFILE)
     assert (network(image, PROFILE) - rounded).std() < 0.01 * (image - rounded).std()
+
+
+def test_rounding_noise_is_filtered_from_smooth_parts_and_texture_is_kept():
+    torch.manual_seed(0)
+    clean, deviation = torch.full((1, 3, 64, 64), 0.5), torch.tensor(0.003)
+    clean[..., 32:] = torch.rand(1, 3, 64, 32)
+    rounded = clean + deviation * torch.randn_like(clean)
+    filtered = without_rounding_noise(rounded, deviation)
+    assert (filtered - clean)[..., :30].std() < 0.5 * deviation
+    assert (filtered - rounded)[..., 34:].std() < 0.05 * deviation
 
 
 def test_compiling_keeps_the_gradients():

@@ -15,7 +15,17 @@ from torch.nn import functional as F
 
 from degrain.errors import InputError
 from degrain.networks.base import Network
-from degrain.networks.int8 import ClampingGrid, Conv, EntryGrid, Gate, Grid, Quantised, RoundingGrid
+from degrain.networks.int8 import (
+    FILTER_REACH,
+    ClampingGrid,
+    Conv,
+    EntryGrid,
+    Gate,
+    Grid,
+    Quantised,
+    RoundingGrid,
+    without_rounding_noise,
+)
 from degrain.networks.meter import Meter, pad_edges, without_mean
 from degrain.noise import LEVEL_FLOOR, PROFILE_SIZE
 from degrain.spec import Geometry
@@ -23,6 +33,8 @@ from degrain.tiling import round_up
 
 CODE_WIDTH = 64
 COARSE_FEATURES = 32
+ROUNDING_NOISE = 0.085
+"""The RMS error that int8 leaves in the trunk's last features, as measured on trained networks."""
 
 
 class Head(nn.Module):
@@ -174,7 +186,11 @@ class Fast(Network):
             code, level = self.code(torch.cat([log_level + 4, profile[:, 1:]], 1)), log_level.exp()
             level = level / torch.sqrt(1 + (level * (1 / self.knee)).square())
         features = self.trunk(noisy - 0.5, code, level)
-        return noisy - self._noise(features.permute(0, 2, 3, 1), level, *noisy.shape[2:])
+        denoised = noisy - self._noise(features.permute(0, 2, 3, 1), level, *noisy.shape[2:])
+        if not self.trunk.grid.int8:
+            return denoised
+        tail_gain = self.tail.weight.square().sum(1).mean().sqrt()
+        return without_rounding_noise(denoised, ROUNDING_NOISE * tail_gain * level[..., None, None])
 
     def _noise(self, features: Tensor, level: Tensor, height: int, width: int) -> Tensor:
         if not torch.onnx.is_in_onnx_export():
@@ -213,7 +229,7 @@ class Fast(Network):
 
 def _geometry(depths: Sequence[int], refining: int, block: type[Block | GatedBlock]) -> Geometry:
     """Follows what a kept part depends on: from the tail down the U's way out, then back up its way in."""
-    alignment, radius = 2 ** len(depths), 2 * block.reach * refining
+    alignment, radius = 2 ** len(depths), FILTER_REACH + 2 * block.reach * refining
     reaches = [2 * block.reach * depth << index for index, depth in enumerate(depths)]
     for index, reach in enumerate(reaches[:-1]):
         radius = round_up(radius + reach, 4 << index)  # to whole cells of the next scale

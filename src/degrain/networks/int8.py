@@ -13,6 +13,8 @@ from torch.nn import functional as F
 
 WEIGHT_STEPS = 63
 ONNX_FLOAT = 1
+FILTER_REACH = 2
+"""Of `without_rounding_noise`, in pixels."""
 CROWDED, PULL = 6.0, 0.015
 """Activations beyond CROWDED are pulled back by this share of their gradient's size, for each unit."""
 
@@ -169,6 +171,19 @@ class Gate(Conv):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, 1, gain=0.3, grid=ClampingGrid(1 / 255, 0))
         self.bias = nn.Parameter(torch.full((outputs,), 0.5))
+
+
+def without_rounding_noise(image: Tensor, deviation: Tensor) -> Tensor:
+    """A Wiener filter for the faint white noise that rounding leaves. It acts on smooth parts only."""
+
+    def local_mean(planes: Tensor) -> Tensor:
+        return F.avg_pool2d(planes, 3, 1, 1, count_include_pad=False)
+
+    detail = image - local_mean(image)
+    first, *others = (detail * detail).split(1, 1)  # the runtime is slow at a sum over this axis
+    energy = local_mean(sum(others, first))
+    expected = deviation * deviation * (1 + len(others)) + 1e-20
+    return image - detail * (expected / torch.maximum(energy, expected))
 
 
 class _DynamicProduct(torch.autograd.Function):
