@@ -7,7 +7,7 @@ from degrain.networks import build
 from degrain.networks.storage import adapt_channels, pack, unpack
 
 
-@pytest.mark.parametrize(("bits", "dtype", "error"), [(16, torch.float16, 2**-11), (8, torch.int8, 1 / 251)])
+@pytest.mark.parametrize(("bits", "dtype", "error"), [(16, torch.float16, 2**-11), (8, torch.int8, 1 / 253)])
 def test_each_row_of_a_large_matrix_keeps_its_digits(bits, dtype, error):
     matrix = torch.randn(256, 256) * torch.logspace(-3, 2, 256)[:, None]
     matrix[5] = 0

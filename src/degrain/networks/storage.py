@@ -23,8 +23,6 @@ SCALE_SUFFIX = ".scale8"
 SMALLEST_HALF = 4096
 """Smaller tensors stay in float32. They cost little, and include the layers that touch the picture itself."""
 SMALLEST_INT8 = 65536
-INT8_STEPS = 2 * WEIGHT_STEPS
-"""Weights that were trained on their int8 grid are then stored without loss."""
 
 
 def encode(state: State, weight_bits: int = 16) -> bytes:
@@ -66,11 +64,12 @@ def pack(state: State, weight_bits: int = 16) -> State:
             packed[name] = tensor.float()
         else:
             peaks = tensor.float().abs().amax(tuple(range(1, tensor.ndim)), keepdim=True)
-            scale = torch.where(peaks > 0, peaks / INT8_STEPS, 1)
-            counts = tensor / scale
-            is_exact = (counts - counts.round()).abs().max() < 1e-3
-            if is_exact or (weight_bits == 8 and tensor.numel() >= SMALLEST_INT8):
-                packed[name], packed[name + SCALE_SUFFIX] = counts.round().to(torch.int8), scale
+            counts = tensor * WEIGHT_STEPS / torch.where(peaks > 0, peaks, 1)
+            on_grid = (counts - counts.round()).abs().max() < 1e-3
+            if on_grid or (weight_bits == 8 and tensor.numel() >= SMALLEST_INT8):
+                steps = WEIGHT_STEPS if on_grid else 127
+                packed[name + SCALE_SUFFIX] = scale = torch.where(peaks > 0, peaks / steps, 1)
+                packed[name] = (tensor / scale).round().to(torch.int8)
             else:
                 packed[name] = tensor.half() if _suits_half(tensor) else tensor.float()
     return packed
