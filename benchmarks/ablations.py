@@ -18,9 +18,9 @@ import torch
 from ledger import Ledger, markdown_table
 from papers_published import ABLATIONS
 
-from degrain.denoiser import load_model
 from degrain.errors import DegrainError, FileError
 from degrain.evaluate import evaluate
+from degrain.pipeline.denoiser import load_model
 from degrain.training import loop
 from degrain.training.publish import export_run
 from degrain.training.recipe import Recipe, load_recipe, parse_changes

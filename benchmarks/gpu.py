@@ -13,7 +13,7 @@ from ledger import markdown_table
 from papers import describe_hardware, eager_denoiser
 
 import degrain
-from degrain.catalog import choose_model
+from degrain.models.catalog import choose_model
 from degrain.networks.storage import load_network
 from degrain.noise import white_profile
 

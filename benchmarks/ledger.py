@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from degrain.catalog import find_models
+from degrain.models.catalog import find_models
 
 
 class Ledger:

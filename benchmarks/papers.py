@@ -24,13 +24,13 @@ from papers_published import SIDES, SIGMAS
 from papers_tables import write_tables
 
 from degrain.backends import choose_device
-from degrain.catalog import WEIGHTS, Model, find_models
-from degrain.cores import usable_cores
-from degrain.denoiser import Denoiser, load_model
+from degrain.core.threads import usable_cores
 from degrain.errors import DegrainError, FileError
 from degrain.evaluate import Case, add_noise, evaluate, score_cases
 from degrain.io import find_images, read_image
-from degrain.tiling import DEFAULT_OVERLAP
+from degrain.models.catalog import WEIGHTS, Model, find_models
+from degrain.pipeline.denoiser import Denoiser, load_model
+from degrain.pipeline.tiling import DEFAULT_OVERLAP
 
 SETS = {"set12": 1, "bsd68": 1, "cbsd68": 3}
 """The channels of each."""

@@ -11,8 +11,8 @@ import cyclopts
 import numpy as np
 from ledger import markdown_table
 
-from degrain.denoiser import Denoiser, load_model
 from degrain.evaluate import evaluate
+from degrain.pipeline.denoiser import Denoiser, load_model
 
 
 def main(

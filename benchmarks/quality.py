@@ -20,9 +20,9 @@ from PIL import Image
 from skimage.data import page, text
 
 import degrain
-from degrain.cores import usable_cores
+from degrain.core.threads import usable_cores
 from degrain.evaluate import Case, Method, add_noise, evaluate, score_cases
-from degrain.pixels import Pixels
+from degrain.pipeline.pixels import Pixels
 
 BUILDINGS = ("102061", "119082", "126007", "148026", "148089", "223061")
 """Model-labelled, from a contact sheet."""

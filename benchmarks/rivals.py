@@ -7,7 +7,7 @@ import numpy as np
 
 from degrain.backends.cpu import onnxruntime  # imported there with its telemetry off
 from degrain.evaluate import Method
-from degrain.pixels import Pixels
+from degrain.pipeline.pixels import Pixels
 
 
 def ffdnet(folder: Path, threads: int) -> Method:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from degrain.card import Card, write_card
-from degrain.denoiser import Denoiser
+from degrain.core.types import Geometry
+from degrain.models.card import Card, write_card
 from degrain.noise import white_profile
-from degrain.spec import Geometry
+from degrain.pipeline.denoiser import Denoiser
 
 
 class BoxBlur:

@@ -7,8 +7,8 @@ from degrain.errors import DegrainError
 
 if TYPE_CHECKING:
     from degrain.batch import denoise_files
-    from degrain.catalog import list_models
-    from degrain.denoiser import Denoiser, denoise, estimate_noise, load_model
+    from degrain.models.catalog import list_models
+    from degrain.pipeline.denoiser import Denoiser, denoise, estimate_noise, load_model
 
 __all__ = [
     "DegrainError",
@@ -20,7 +20,7 @@ __all__ = [
     "load_model",
 ]
 
-_HOMES = {"denoise_files": "batch", "list_models": "catalog"}
+_HOMES = {"denoise_files": "batch", "list_models": "models.catalog"}
 
 
 def __getattr__(name: str) -> Any:
@@ -29,7 +29,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     if name not in __all__:
         raise AttributeError(f"module 'degrain' has no attribute '{name}'")
-    return getattr(import_module(f"degrain.{_HOMES.get(name, 'denoiser')}"), name)
+    return getattr(import_module(f"degrain.{_HOMES.get(name, 'pipeline.denoiser')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -6,7 +6,7 @@ noise, so they are zero for that. The last is 1 if the profile was measured and 
 
 import numpy as np
 
-from degrain.spec import Floats
+from degrain.core.types import Floats
 
 PROFILE_SIZE = 10
 LEVEL_FLOOR = 0.25 / 255

@@ -12,8 +12,8 @@ from stirred import SMALL, export, noisy_batch, stirred
 from degrain import backends
 from degrain.backends import choose_device, cuda, open_backend
 from degrain.backends.cuda import TorchBackend
-from degrain.card import read_card
 from degrain.errors import InputError, MissingExtraError, ModelError
+from degrain.models.card import read_card
 from degrain.networks.storage import load_network
 from degrain.noise import PROFILE_SIZE, white_profile
 
@@ -141,7 +141,8 @@ def test_devices_are_chosen_or_refused(monkeypatch):
 
 def test_without_a_driver_pytorch_is_never_imported(models):
     script = (
-        "import os, sys; from degrain import backends, card; backends._has_nvidia_driver = lambda: False;"
+        "import os, sys; from degrain import backends; from degrain.models import card;"
+        "backends._has_nvidia_driver = lambda: False;"
         "backends.open_backend(sys.argv[1], card.read_card(sys.argv[1]));"
         "print('torch' in sys.modules, os.environ['ORT_DISABLE_TELEMETRY'])"
     )

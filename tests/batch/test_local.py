@@ -13,11 +13,11 @@ from image_files import convert, files_under, noisy, save
 from stand_ins import make_card
 
 import degrain
-from degrain import engine
 from degrain.batch import denoise_files, worker
 from degrain.batch.quota import Quota
 from degrain.errors import FileError, InputError, ModelError
 from degrain.io import atomic, read_image
+from degrain.pipeline import engine
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 import tifffile
 from stirred import SMALL, stirred
 
-from degrain.denoiser import load_model
 from degrain.evaluate import evaluate
+from degrain.pipeline.denoiser import load_model
 from degrain.training.export import write_model
 
 

@@ -5,8 +5,8 @@ import tifffile
 from skimage import data
 from stand_ins import make_folder
 
-from degrain import catalog
 from degrain.cli import main
+from degrain.models import catalog
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import tifffile
 
 import degrain
 from degrain.cli import main
-from degrain.metrics import psnr
+from degrain.evaluate.metrics import psnr
 
 
 def speckled(picture, seed):

@@ -17,7 +17,7 @@ def start():
 @pytest.fixture
 def network_pixels(monkeypatch):
     """A list that gains the size of each batch that reaches a network."""
-    from degrain.engine import Engine
+    from degrain.pipeline.engine import Engine
 
     sizes, denoise = [], Engine.denoise
 

@@ -15,8 +15,8 @@ from playwright.sync_api import expect, sync_playwright
 from previewing import noisy_photo, worst_difference, write_photo
 
 import degrain
-from degrain.card import write_card
-from degrain.catalog import choose_model, find_models
+from degrain.models.card import write_card
+from degrain.models.catalog import choose_model, find_models
 
 expect.set_options(timeout=30_000)
 

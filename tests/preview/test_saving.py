@@ -12,10 +12,10 @@ import pytest
 from previewing import ask, write_photo
 
 from degrain.batch import denoise_files
-from degrain.catalog import find_models
 from degrain.cli import main
 from degrain.cli.denoise import denoise
 from degrain.errors import FileError
+from degrain.models.catalog import find_models
 from degrain.preview.saving import Options, Saver, command_for
 
 

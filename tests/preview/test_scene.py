@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageOps
 from previewing import ask, noisy_photo, shown, worst_difference, write_photo
 
-from degrain.denoiser import Denoiser
+from degrain.pipeline.denoiser import Denoiser
 from degrain.preview.display import shrunk
 from degrain.preview.removal import gaps
 

@@ -10,9 +10,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from training_data import crops, tiny_recipe, with_noise
 
 import degrain
-from degrain.catalog import WEIGHTS
 from degrain.errors import TrainingError
-from degrain.metrics import psnr
+from degrain.evaluate.metrics import psnr
+from degrain.models.catalog import WEIGHTS
 from degrain.networks.storage import load_network
 from degrain.training.loop import train
 from degrain.training.publish import export_run

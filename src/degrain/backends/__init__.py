@@ -6,9 +6,9 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from degrain.card import Card
+from degrain.core.types import Backend
 from degrain.errors import InputError, MissingExtraError
-from degrain.spec import Backend
+from degrain.models.card import Card
 
 PRECISIONS = ("auto", "float")
 

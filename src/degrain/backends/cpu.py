@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from degrain.card import Card
+from degrain.core.types import Floats
 from degrain.errors import ModelError
+from degrain.models.card import Card
 from degrain.noise import PROFILE_SIZE
-from degrain.spec import Floats
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, as the library loads
 import onnxruntime

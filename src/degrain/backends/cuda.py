@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from degrain.core.types import Floats
 from degrain.errors import InputError
 from degrain.networks.base import Network
 from degrain.networks.storage import load_network
 from degrain.noise import PROFILE_SIZE
-from degrain.spec import Floats
 
 PASS_PIXELS = 1 << 20
 """A larger batch is run in parts of about this size, which bounds the memory on the GPU."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from degrain.batch.jobs import Job, Result, Settings
 from degrain.batch.local import run_locally
 from degrain.batch.plan import plan
-from degrain.controls import Controls, check_sigma
-from degrain.spec import Progress
+from degrain.core.types import Progress
+from degrain.pipeline.controls import Controls, check_sigma
 
 __all__ = ["Result", "denoise_files"]
 

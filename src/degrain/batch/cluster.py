@@ -9,8 +9,8 @@ from uuid import uuid4
 
 from degrain.batch.jobs import Job, Result, Settings, Tally
 from degrain.batch.worker import Worker
+from degrain.core.types import Progress
 from degrain.errors import DegrainError, MissingExtraError
-from degrain.spec import Progress
 
 try:
     import distributed

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from degrain.controls import Controls
+from degrain.core.types import Progress
 from degrain.errors import InputError
-from degrain.spec import Progress
+from degrain.pipeline.controls import Controls
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from functools import partial
 
 from degrain.batch.jobs import Job, Result, Settings, Tally
 from degrain.batch.worker import Worker
-from degrain.cores import usable_cores
-from degrain.spec import Progress
+from degrain.core.threads import usable_cores
+from degrain.core.types import Progress
 
 
 def run_locally(jobs: list[Job], settings: Settings, progress: Progress) -> Generator[Result, None, None]:

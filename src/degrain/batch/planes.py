@@ -8,14 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from degrain import alpha
 from degrain.batch.jobs import Settings, Tally
-from degrain.denoiser import STACK_SAMPLES, Denoiser, Prepared
+from degrain.core.types import Progress
 from degrain.io.convert import check_fits
 from degrain.io.formats import Format
 from degrain.io.picture import ImageFile, Picture
-from degrain.pixels import spread
-from degrain.spec import Progress
+from degrain.pipeline import alpha
+from degrain.pipeline.denoiser import STACK_SAMPLES, Denoiser, Prepared
+from degrain.pipeline.pixels import spread
 
 SMALL_PLANE = 2**20
 """Among many planes, one of up to so many pixels is not worth splitting between cores."""

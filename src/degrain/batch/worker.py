@@ -7,14 +7,14 @@ from dataclasses import replace
 from degrain.batch.jobs import Job, Result, Settings
 from degrain.batch.planes import Cleaner
 from degrain.batch.quota import Quota
-from degrain.cores import map_in_order
-from degrain.denoiser import Denoiser, load_model
+from degrain.core.threads import map_in_order
+from degrain.core.types import Progress
 from degrain.errors import FileError, InputError, MissingExtraError
 from degrain.io import open_image, write_pictures
 from degrain.io.atomic import NameTakenError
 from degrain.io.formats import RAW, TIFF, WRITABLE, format_named
 from degrain.io.picture import ImageFile
-from degrain.spec import Progress
+from degrain.pipeline.denoiser import Denoiser, load_model
 
 MEMORY = 256 * 2**20
 """The decoded input that is held at once: three 24-megapixel photos. A larger plane runs alone."""

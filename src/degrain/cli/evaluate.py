@@ -58,9 +58,9 @@ def evaluate(
     as_json
         Print JSON instead of a table.
     """
-    from degrain.denoiser import load_model
     from degrain.evaluate import evaluate as score_folder
-    from degrain.tiling import DEFAULT_OVERLAP
+    from degrain.pipeline.denoiser import load_model
+    from degrain.pipeline.tiling import DEFAULT_OVERLAP
 
     overlap = DEFAULT_OVERLAP if overlap is None else overlap
     denoiser = load_model(model, device=device, threads=threads, precision=precision, overlap=overlap)

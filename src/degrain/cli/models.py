@@ -25,7 +25,7 @@ def models(
     from rich.console import Console
     from rich.table import Column, Table
 
-    from degrain.catalog import find_models, list_models
+    from degrain.models.catalog import find_models, list_models
 
     found = list_models() if model is None else find_models(model)
     if as_json:

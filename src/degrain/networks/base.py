@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from degrain.spec import Geometry
+from degrain.core.types import Geometry
 
 
 class Network(nn.Module):

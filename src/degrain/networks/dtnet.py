@@ -15,12 +15,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from degrain.core.types import Geometry
 from degrain.errors import InputError
 from degrain.networks.base import Network
 from degrain.networks.int8 import int8_linear
 from degrain.networks.odconv import ODConv, StaticConv, filter_each
 from degrain.networks.parts import Init, affine_of, check_choice
-from degrain.spec import Geometry
 
 TILE = 48
 FEATURES = 64

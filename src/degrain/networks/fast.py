@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from degrain.core.types import Geometry, round_up
 from degrain.errors import InputError
 from degrain.networks.base import Network
 from degrain.networks.int8 import (
@@ -28,8 +29,6 @@ from degrain.networks.int8 import (
 )
 from degrain.networks.meter import Meter, pad_edges, without_mean
 from degrain.noise import LEVEL_FLOOR, PROFILE_SIZE
-from degrain.spec import Geometry
-from degrain.tiling import round_up
 
 CODE_WIDTH = 64
 COARSE_FEATURES = 32

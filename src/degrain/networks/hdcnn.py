@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from degrain.core.types import Geometry
 from degrain.networks.base import Network
 from degrain.networks.parts import Init, affine_of, check_choice
-from degrain.spec import Geometry
 
 WIDTH = 64
 REPVGG_BLOCKS = 22

@@ -10,8 +10,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from degrain.card import read_card
 from degrain.errors import InputError, ModelError
+from degrain.models.card import read_card
 from degrain.networks import build
 from degrain.networks.base import Network
 from degrain.networks.int8 import WEIGHT_STEPS

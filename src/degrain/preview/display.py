@@ -8,9 +8,9 @@ import pyvips
 from degrain.io import Metadata, Picture, vips
 from degrain.io.convert import fitted
 from degrain.io.formats import WEBP
-from degrain.pixels import Pixels, as_plane, strips, thinned
-from degrain.scale import exact_float, find_scale
-from degrain.tiling import Box
+from degrain.pipeline.pixels import Pixels, as_plane, strips, thinned
+from degrain.pipeline.scale import exact_float, find_scale
+from degrain.pipeline.tiling import Box
 
 CLIPPED_SHARE = 0.001
 """The share of values that a stretch gives up at each end, so that hot pixels do not darken the rest."""

@@ -6,11 +6,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from degrain import alpha
 from degrain.batch.planes import planes_by_channel, sample_places
 from degrain.batch.worker import MEMORY
-from degrain.denoiser import Denoiser, Prepared
 from degrain.io import Picture, open_image
+from degrain.pipeline import alpha
+from degrain.pipeline.denoiser import Denoiser, Prepared
 from degrain.preview.display import Levels, find_levels
 from degrain.preview.removal import Removal
 

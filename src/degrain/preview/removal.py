@@ -5,10 +5,10 @@ from itertools import groupby
 
 import numpy as np
 
-from degrain.denoiser import Prepared
-from degrain.pixels import Pixels
-from degrain.spec import Floats
-from degrain.tiling import Box
+from degrain.core.types import Floats
+from degrain.pipeline.denoiser import Prepared
+from degrain.pipeline.pixels import Pixels
+from degrain.pipeline.tiling import Box
 
 CELL = 32
 """The side of the squares that are either known or not."""

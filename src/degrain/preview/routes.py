@@ -13,13 +13,13 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from degrain.controls import Controls
 from degrain.errors import DegrainError, InputError
+from degrain.pipeline.controls import Controls
+from degrain.pipeline.tiling import Box
 from degrain.preview.document import Position
 from degrain.preview.saving import Options, command_for
 from degrain.preview.scene import Scene, Window
 from degrain.preview.session import Session
-from degrain.tiling import Box
 
 PAGE = Path(__file__).parent / "page"
 T = TypeVar("T")

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from degrain.controls import Controls
-from degrain.denoiser import Denoiser
 from degrain.errors import InputError
 from degrain.io import Metadata
-from degrain.pixels import Pixels, strips
+from degrain.pipeline.controls import Controls
+from degrain.pipeline.denoiser import Denoiser
+from degrain.pipeline.pixels import Pixels, strips
+from degrain.pipeline.scale import exact_float, subtract
+from degrain.pipeline.tiling import Box
 from degrain.preview import display
 from degrain.preview.document import Document, Position
-from degrain.scale import exact_float, subtract
-from degrain.tiling import Box
 
 MOST_PIXELS = 64_000_000
 """In one answer: more than the largest screens hold."""

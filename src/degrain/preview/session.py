@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from degrain.catalog import list_models
-from degrain.controls import check_sigma
-from degrain.denoiser import Denoiser, load_model
 from degrain.errors import DegrainError, FileError
 from degrain.io import find_images, open_image
 from degrain.io.formats import MARK, split_name
+from degrain.models.catalog import list_models
+from degrain.pipeline.controls import check_sigma
+from degrain.pipeline.denoiser import Denoiser, load_model
 from degrain.preview.document import Document, Position
 from degrain.preview.saving import Options, Saver
 from degrain.preview.scene import Scene

@@ -15,14 +15,13 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from degrain.backends.cpu import OnnxBackend
 from degrain.backends.cuda import TorchBackend
-from degrain.card import CARD_FILE, Card, read_card, write_card
+from degrain.core.types import Floats, round_up
 from degrain.errors import FileError, ModelError
+from degrain.models.card import CARD_FILE, Card, read_card, write_card
 from degrain.networks import build
 from degrain.networks.base import Network
 from degrain.networks.storage import encode, load_network
 from degrain.noise import METER_PATCH, white_profile
-from degrain.spec import Floats
-from degrain.tiling import round_up
 from degrain.training.export_onnx import link_weights, trace
 
 TRACE_SIZE, CHECK_SIZE = (128, 128), (37, 53)

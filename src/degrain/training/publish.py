@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from degrain.card import Card
+from degrain.models.card import Card
 from degrain.training.export import write_model
 from degrain.training.run_folder import read_checkpoint
 

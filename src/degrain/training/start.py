@@ -9,11 +9,11 @@ from typing import Any
 import torch
 
 from degrain import networks
-from degrain.catalog import choose_model, find_models
 from degrain.errors import TrainingError
+from degrain.models.catalog import choose_model, find_models
 from degrain.networks.base import Network
 from degrain.networks.storage import adapt_channels, load_network
-from degrain.pixels import find_content
+from degrain.pipeline.pixels import find_content
 from degrain.training.data.sources import Source, read_source
 from degrain.training.recipe import Recipe, recipe_from_table
 from degrain.training.run_folder import CHECKPOINT, Checkpoint, Record, read_checkpoint

@@ -7,7 +7,7 @@ from PIL import Image
 from skimage.filters import gaussian
 from training_data import crops
 
-from degrain.metrics import psnr
+from degrain.evaluate.metrics import psnr
 from degrain.training.synthesis.imaging import blur, enlarge, jpeg
 
 PHOTO = crops()[1]

@@ -8,12 +8,12 @@ from typing import Literal
 
 import numpy as np
 
+from degrain.core.types import Floats
 from degrain.errors import TrainingError
 from degrain.io import find_images, read_planes
 from degrain.io.find import Partners
-from degrain.pixels import as_plane, spread
-from degrain.scale import find_scale
-from degrain.spec import Floats
+from degrain.pipeline.pixels import as_plane, spread
+from degrain.pipeline.scale import find_scale
 
 Role = Literal["clean", "pairs", "noisy"]
 ROLES: tuple[Role, ...] = ("clean", "pairs", "noisy")

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from degrain.controls import LUMA_WEIGHTS
+from degrain.pipeline.controls import LUMA_WEIGHTS
 
 # The example quantisation tables of the JPEG standard (ITU-T T.81, annex K).
 _LUMA_STEPS = """

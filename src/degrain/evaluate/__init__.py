@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from degrain import metrics
-from degrain.controls import LUMA_WEIGHTS, check_sigma
+from degrain.core.types import Floats, Progress
 from degrain.errors import FileError, InputError
-from degrain.pixels import Pixels
-from degrain.scale import nominal_peak
-from degrain.spec import Floats, Progress
+from degrain.evaluate import metrics
+from degrain.pipeline.controls import LUMA_WEIGHTS, check_sigma
+from degrain.pipeline.pixels import Pixels
+from degrain.pipeline.scale import nominal_peak
 
 Method = Callable[..., Pixels]
 """Called as `method(noisy, sigma=...)`, with sigma in the array's units, or None if it is not to know."""

@@ -11,7 +11,7 @@ from skimage import data
 
 import degrain
 from degrain.evaluate import add_noise
-from degrain.metrics import psnr
+from degrain.evaluate.metrics import psnr
 
 FAMILIES = sorted({model.card.family for model in degrain.list_models()})
 CONVOLUTIONAL = sorted({model.card.family for model in degrain.list_models() if not model.card.geometry.tile})

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from degrain.pixels import Pixels, spread, thinned
-from degrain.spec import Floats
+from degrain.core.types import Floats
+from degrain.pipeline.pixels import Pixels, spread, thinned
 
 MIN_CONTRAST = 1 / 3
 """A picture that spans less of its dtype's nominal range than this is stretched."""

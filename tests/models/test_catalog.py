@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from stand_ins import make_card, make_folder
 
-from degrain import catalog
-from degrain.card import CARD_FILE, read_card, write_card
-from degrain.catalog import Model, choose_model, find_models
 from degrain.errors import ModelError
+from degrain.models import catalog
+from degrain.models.card import CARD_FILE, read_card, write_card
+from degrain.models.catalog import Model, choose_model, find_models
 
 
 def test_a_card_reads_back_as_written(tmp_path):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from degrain.pixels import Pixels
+from degrain.pipeline.pixels import Pixels
 
 MARGIN = 8
 """How far the visible picture is continued under the transparency."""

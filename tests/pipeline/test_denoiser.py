@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from stand_ins import blur_denoiser, make_card
 
 import degrain
-from degrain import engine
-from degrain.controls import LUMA_WEIGHTS
 from degrain.errors import InputError, ModelError
 from degrain.noise import profile_level, white_profile
+from degrain.pipeline import engine
+from degrain.pipeline.controls import LUMA_WEIGHTS
 
 DTYPES = ["u1", "i1", "u2", "i2", ">u2", "u4", "i4", "u8", "i8", "f2", "f4", ">f4", "f8", "g"]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from degrain.card import Card
-from degrain.spec import Backend, Floats
-from degrain.tiling import TILE_COST, TiledRun
+from degrain.core.types import Backend, Floats
+from degrain.models.card import Card
+from degrain.pipeline.tiling import TILE_COST, TiledRun
 
 TILE_PIXELS = 1_800_000
 TILE_MEMORY = 700e6

@@ -10,18 +10,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from degrain import alpha
 from degrain.backends import choose_device, open_backend
-from degrain.card import Card
-from degrain.catalog import WEIGHTS, Model, choose_model, find_models
-from degrain.controls import Controls, check_sigma
-from degrain.cores import map_in_order, usable_cores
-from degrain.engine import GPU_WORKERS, Engine
+from degrain.core.threads import map_in_order, usable_cores
+from degrain.core.types import Backend, Progress
 from degrain.errors import InputError
-from degrain.pixels import Pixels, as_pixels, split_alpha, split_channels, spread
-from degrain.prepared import Prepared
-from degrain.spec import Backend, Progress
-from degrain.tiling import DEFAULT_OVERLAP
+from degrain.models.card import Card
+from degrain.models.catalog import WEIGHTS, Model, choose_model, find_models
+from degrain.pipeline import alpha
+from degrain.pipeline.controls import Controls, check_sigma
+from degrain.pipeline.engine import GPU_WORKERS, Engine
+from degrain.pipeline.pixels import Pixels, as_pixels, split_alpha, split_channels, spread
+from degrain.pipeline.prepared import Prepared
+from degrain.pipeline.tiling import DEFAULT_OVERLAP
 
 __all__ = ["STACK_SAMPLES", "Denoiser", "Prepared", "denoise", "estimate_noise", "load_model"]
 

@@ -5,8 +5,8 @@ from numbers import Real
 
 import numpy as np
 
+from degrain.core.types import Floats
 from degrain.errors import InputError
-from degrain.spec import Floats
 
 LUMA_WEIGHTS = (0.299, 0.587, 0.114)
 """Rec. 601, as in JPEG."""

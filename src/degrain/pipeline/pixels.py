@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from degrain.errors import InputError
-from degrain.tiling import Box
+from degrain.pipeline.tiling import Box
 
 Pixels = NDArray[Any]
 

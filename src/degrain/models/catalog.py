@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from degrain.card import CARD_FILE, Card, read_card
 from degrain.errors import ModelError
+from degrain.models.card import CARD_FILE, Card, read_card
 
 WEIGHTS = Path(__file__).parent / "weights"
 SIGMA_FIT = 0.08

@@ -9,15 +9,15 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from degrain.controls import Controls, check_sigma
-from degrain.engine import Engine
+from degrain.core.types import Floats, Progress
 from degrain.errors import InputError, ModelError
 from degrain.noise import profile_level, white_profile
-from degrain.pixels import Pixels, as_plane, find_content, strips, thinned
-from degrain.sampling import PATCHES, meter_patches
-from degrain.scale import Scale, find_scale, subtract
-from degrain.spec import Floats, Progress
-from degrain.tiling import Box, TiledRun
+from degrain.pipeline.controls import Controls, check_sigma
+from degrain.pipeline.engine import Engine
+from degrain.pipeline.pixels import Pixels, as_plane, find_content, strips, thinned
+from degrain.pipeline.sampling import PATCHES, meter_patches
+from degrain.pipeline.scale import Scale, find_scale, subtract
+from degrain.pipeline.tiling import Box, TiledRun
 
 MOST_STRETCH = 4
 """The most that contrast is raised to bring weak noise up to a model's range."""

@@ -7,9 +7,8 @@ import tifffile
 from skimage import data
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from degrain import metrics
 from degrain.errors import DegrainError
-from degrain.evaluate import add_noise, evaluate
+from degrain.evaluate import add_noise, evaluate, metrics
 
 
 def unchanged(noisy, sigma):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from degrain.cores import map_in_order
-from degrain.spec import Floats, Geometry, Progress
+from degrain.core.threads import map_in_order
+from degrain.core.types import Floats, Geometry, Progress, round_up
 
 DEFAULT_OVERLAP = 16
 """Pixels shared by neighbouring tiles of a network with a fixed tile size."""
@@ -192,7 +192,3 @@ def reflect_to(part: Floats, height: int, width: int) -> Floats:
 def _origins(length: int, side: int, stride: int) -> list[int]:
     """Tiles every `stride` pixels, and a last one flush with the end."""
     return [0] if side >= length else [*range(0, length - side, stride), length - side]
-
-
-def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple

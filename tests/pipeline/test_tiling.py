@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stand_ins import BoxBlur
 
-from degrain import cores
-from degrain.spec import Geometry
-from degrain.tiling import Box, TiledRun, plan_blend, plan_tiles, reflect_to
+from degrain.core import threads as cores
+from degrain.core.types import Geometry
+from degrain.pipeline.tiling import Box, TiledRun, plan_blend, plan_tiles, reflect_to
 
 
 @st.composite

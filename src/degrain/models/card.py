@@ -8,8 +8,8 @@ from dataclasses import MISSING, asdict, dataclass, field, fields
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from degrain.core.types import Geometry
 from degrain.errors import ModelError
-from degrain.spec import Geometry
 
 SCHEMA = 1
 CARD_FILE = "card.json"

@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
+from degrain.core.types import Floats
 from degrain.noise import METER_PATCH
-from degrain.pixels import Pixels, spread
-from degrain.scale import Scale
-from degrain.spec import Floats
-from degrain.tiling import reflect_to
+from degrain.pipeline.pixels import Pixels, spread
+from degrain.pipeline.scale import Scale
+from degrain.pipeline.tiling import reflect_to
 
 PATCHES = 64
 GRID = 16

@@ -32,3 +32,7 @@ class Backend(Protocol):
 
     def measure(self, patches: Floats) -> Floats:
         """Return one noise profile for a batch of patches of one picture. Only for networks that take one."""
+
+
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple

@@ -1,0 +1,1 @@
+"""Models: their cards, the catalogue and the shipped weights."""

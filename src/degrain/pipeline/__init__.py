@@ -1,0 +1,1 @@
+"""An array's way through a denoiser, with a file for each step."""
