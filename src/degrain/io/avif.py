@@ -20,7 +20,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return vips.open_with("heifload", path, AVIF, _picture)
 
 
-def encode(picture: Picture, notes: list[str]) -> bytes:
+def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
     import imagecodecs
 
     metadata = picture.metadata
@@ -34,7 +34,7 @@ def encode(picture: Picture, notes: list[str]) -> bytes:
         primaries=primaries,
         transfer=transfer,
     )
-    return _with_metadata(bytes(plain), metadata)
+    return _with_metadata(bytes(plain), metadata) + boxes.unused(stamp)
 
 
 def _picture(data: bytes, decode: Callable[[Metadata], Picture]) -> Picture:

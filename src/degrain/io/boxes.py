@@ -28,6 +28,11 @@ def packed(kind: bytes, body: bytes) -> bytes:
     return (len(body) + 8).to_bytes(4) + kind + body
 
 
+def unused(body: bytes) -> bytes:
+    """A box that readers pass over, if there is anything to put in it."""
+    return body and packed(b"free", body)
+
+
 @dataclass(frozen=True)
 class Description:
     """What a file holds besides its pixels."""

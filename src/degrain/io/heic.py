@@ -61,7 +61,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return ImageFile(HEIC, read, checked_size(height, width, 4 if bits == 8 else 8))
 
 
-def encode(picture: Picture, notes: list[str]) -> bytes:
+def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
     metadata, samples = picture.metadata, picture.samples
     if picture.depth > 8 and samples.shape[2] == 2:  # The encoder has no deep grey with alpha.
         samples = samples[..., [0, 0, 0, 1]].copy()
@@ -85,4 +85,4 @@ def encode(picture: Picture, notes: list[str]) -> bytes:
         **options,
         **metadata.native or {},
     )
-    return encoded.getvalue()
+    return encoded.getvalue() + boxes.unused(stamp)

@@ -10,9 +10,11 @@ from typing import NamedTuple
 from degrain.io import exif, vips
 from degrain.io.formats import JPEG
 from degrain.io.picture import ImageFile, Metadata, Picture, cut_short
+from degrain.io.record import SIGNATURE
 
 QUALITY = 95
 _APP0, _APP1, _APP2, _APP11, _APP13, _APP14, _COMMENT, _END = 0xE0, 0xE1, 0xE2, 0xEB, 0xED, 0xEE, 0xFE, 0xD9
+_APP15 = 0xEF
 _JFIF, _ICC, _MPF, _PHOTOSHOP = b"JFIF\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
 _XMP, _MORE_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
 _IPTC = b"8BIM\x04\x04\0\0"
@@ -43,8 +45,10 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return vips.open_with("jpegload", path, JPEG, lambda data, decode: decode(_metadata(data)))
 
 
-def encode(picture: Picture, notes: list[str]) -> bytes:
+def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
     native = picture.metadata.native or Native(_segments_for(picture, notes))
+    if stamp:
+        native = native._replace(segments=[*native.segments, Segment(_APP15, stamp)])
     plain = vips.to_image(picture).jpegsave_buffer(Q=QUALITY, subsample_mode="off", keep="none")
     body = memoryview(plain)[2:]
     if body[1] == _APP0:
@@ -69,7 +73,8 @@ def _split(data: bytes) -> Native:
             return Native(segments, data[at:] if data[at:].strip(b"\0\xff") else b"", at)
         length = int.from_bytes(data[at : at + 2])
         # Adobe's segment says how the old pixels were coded; the encoder writes its own.
-        if (marker & 0xF0 == _APP0 and marker != _APP14) or marker == _COMMENT:
+        is_metadata = (marker & 0xF0 == _APP0 and marker != _APP14) or marker == _COMMENT
+        if is_metadata and not data.startswith(SIGNATURE, at + 2):
             segments.append(Segment(marker, data[at + 2 : at + length], at + 2))
         at += length
     raise cut_short()

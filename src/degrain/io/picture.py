@@ -1,7 +1,9 @@
 """One plane of an image file, with everything that goes with it."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -107,6 +109,22 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Series:
+    """One stack of a file: planes of one size and kind, on a full grid. A lone picture has no axes."""
+
+    planes: list[int] = field(default_factory=lambda: [0])
+    """The index in the file of each plane, with the last axis running fastest."""
+    axes: str = ""
+    """A distinct letter for each axis that runs across planes: T, Z, C, or another if it is unknown."""
+    shape: tuple[int, ...] = ()
+    """Their lengths, each over 1."""
+    pixel_size: Mapping[str, float] = field(default_factory=dict)
+    """Micrometres a step along X, Y and Z, for those that the file gives."""
+    channel_names: tuple[str, ...] = ()
+    """One for each channel, if the file names them."""
+
+
+@dataclass(frozen=True)
 class ImageFile:
     """An open file of which only the header has been read."""
 
@@ -115,8 +133,22 @@ class ImageFile:
     """Decodes the plane with that index. Not thread-safe."""
     plane_bytes: int
     """The decoded size of the largest plane."""
-    channels: Sequence[Hashable] = (0,)
-    """A key for each plane. Planes with equal keys are one channel of one stack."""
+    series: Sequence[Series] = (Series(),)
+    """Every plane is in exactly one of them. A writer takes the planes in the order of their indices."""
+
+    @property
+    def plane_count(self) -> int:
+        return sum(len(series.planes) for series in self.series)
+
+    @cached_property
+    def channels(self) -> Sequence[Hashable]:
+        """A key for each plane. Planes with equal keys are one channel of one stack."""
+        keys: dict[int, Hashable] = {}
+        for number, series in enumerate(self.series):
+            at = series.axes.find("C")
+            step, count = (math.prod(series.shape[at + 1 :]), series.shape[at]) if at >= 0 else (1, 1)
+            keys |= {index: (number, place // step % count) for place, index in enumerate(series.planes)}
+        return [keys[index] for index in range(len(keys))]
 
 
 def checked_size(height: int, width: int, pixel_bytes: int) -> int:

@@ -24,7 +24,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return vips.open_with("pngload", path, PNG, _picture)
 
 
-def encode(picture: Picture, notes: list[str]) -> bytes:
+def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
     chunks = picture.metadata.native
     if chunks is None:
         chunks = list(_chunks_for(picture.metadata))
@@ -32,8 +32,9 @@ def encode(picture: Picture, notes: list[str]) -> bytes:
     if picture.bits == 1:
         image = (image > 0).copy(interpretation="b-w")
     plain = image.pngsave_buffer(bitdepth=picture.depth, compression=4, filter="paeth", keep="none")
-    pixels = [chunk for chunk in _split(plain) if chunk[0] in (b"IDAT", b"IEND")]
-    return b"".join((plain[:_HEADER_END], *(_packed(*chunk) for chunk in chunks + pixels)))
+    pixels = [chunk for chunk in _split(plain) if chunk[0] == b"IDAT"]
+    end = [(b"deGR", stamp)] * bool(stamp) + [(b"IEND", b"")]
+    return b"".join((plain[:_HEADER_END], *(_packed(*chunk) for chunk in chunks + pixels + end)))
 
 
 def implied_profile(picture: Picture) -> bytes | None:

@@ -34,8 +34,8 @@ def open_image(path: str | os.PathLike[str]) -> Iterator[ImageFile]:
 def read_picture(path: str | os.PathLike[str]) -> Picture:
     """The one picture in a file, with its alpha and metadata."""
     with open_image(path) as file:
-        if len(file.channels) > 1:
-            raise FileError(f"{path}: a stack of {len(file.channels)} planes, where one picture is needed")
+        if file.plane_count > 1:
+            raise FileError(f"{path}: a stack of {file.plane_count} planes, where one picture is needed")
         return file.read(0)
 
 
@@ -47,7 +47,7 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[Any]:
 def read_planes(path: str | os.PathLike[str]) -> Iterator[NDArray[Any]]:
     """Every plane and channel of a file, one at a time: each HxW, or HxWx3 if it is RGB."""
     with open_image(path) as file:
-        for index in range(len(file.channels)):
+        for index in range(file.plane_count):
             yield from file.read(index).planes
 
 

@@ -1,8 +1,7 @@
 """Reading TIFF, page by page: photos, and ImageJ, OME and other stacks."""
 
 import logging
-import math
-from collections.abc import Hashable
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from degrain.errors import FileError
-from degrain.io import exif
+from degrain.io import exif, tiff_series
 from degrain.io.formats import RAW, TIFF
 from degrain.io.picture import SAMPLES, Colour, ImageFile, Metadata, Picture, checked_size, cut_short
 
@@ -75,7 +74,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
         raise FileError("LSM, NDPI and SVS files are not supported; export it as OME-TIFF")
     _plane_bytes(tiff.pages.first)
     stack = _Stack(tiff, handle)
-    return ImageFile(TIFF, stack.read, stack.plane_bytes, stack.channels)
+    return ImageFile(TIFF, stack.read, stack.plane_bytes, stack.series)
 
 
 class _Stack:
@@ -100,29 +99,27 @@ class _Stack:
         if count * tiff.pages.first.samplesperpixel < promised:
             raise cut_short()
 
-        self.channels: list[Hashable] = list(range(count))
         self.separate: set[int] = set()
         """The pages whose samples are channels or slices, whatever their tags say."""
         self.kinds: dict[int, tuple[Any, ...]] = {}
         """What each page of a series must be like."""
         self.plane_bytes = 0
-        for number, series in enumerate(tiff.series):
-            self._place(number, series)
+        self.series = tiff_series.describe(
+            tiff, [self._place(series, count) for series in tiff.series], count
+        )
 
-    def _place(self, number: int, series: tifffile.TiffPageSeries) -> None:
-        """Note the channel of each page of a series."""
+    def _place(self, series: tifffile.TiffPageSeries, count: int) -> Sequence[int | None]:
+        """Note the kind of each page of a series, and give its index if it is in this file."""
         self.plane_bytes = max(self.plane_bytes, _plane_bytes(series.keyframe))
         if series.axes.endswith("YXC") and series.keyframe.samplesperpixel == 1 and series.shape[-1] > 1:
             raise FileError("its rows are stored as pages; save it with the channel axis before Y and X")
-        step = math.prod(series.shape[series.axes.find("C") + 1 :]) // series.keyframe.size
-        count = series.shape[series.axes.index("C")] if "C" in series.axes and step else 1
-        indices = range(len(self.channels)) if self.data_at is not None else [p and p.index for p in series]
-        for position, index in enumerate(indices):
+        indices = range(count) if self.data_at is not None else [p and p.index for p in series]
+        for index in indices:
             if isinstance(index, int):
-                self.channels[index] = (number, position // max(step, 1) % count)
                 self.kinds[index] = _kind(series.keyframe)
                 if "S" not in series.axes:
                     self.separate.add(index)
+        return indices
 
     def read(self, index: int) -> Picture:
         page = self.tiff.pages[index if self.data_at is None else 0].aspage()

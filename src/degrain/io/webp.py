@@ -17,7 +17,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return vips.open_with("webpload", path, WEBP, lambda data, decode: decode(_metadata(data)))
 
 
-def encode(picture: Picture, notes: list[str]) -> bytes:
+def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
     metadata, image = picture.metadata, vips.to_image(picture)
     if metadata.lossless:
         plain = image.webpsave_buffer(lossless=True, exact=True, Q=25, effort=2, keep="none")
@@ -32,6 +32,7 @@ def encode(picture: Picture, notes: list[str]) -> bytes:
         *(chunk for chunk in _split(plain) if chunk[0] in _PIXEL_CHUNKS),
         (b"EXIF", metadata.exif),
         (b"XMP ", metadata.xmp),
+        (b"dgrn", stamp),
     ]
     return _packed(b"RIFF", b"WEBP" + b"".join(_packed(kind, body) for kind, body in chunks if body))
 

@@ -9,6 +9,7 @@ from degrain.io.atomic import atomic_file
 from degrain.io.convert import fitted
 from degrain.io.formats import TIFF, Format, format_named
 from degrain.io.picture import Picture
+from degrain.io.record import blank_stamp, seal
 
 
 def write_pictures(
@@ -19,14 +20,17 @@ def write_pictures(
     form: Format | None = None,
     size: int = 0,
     overwrite: bool = False,
+    record: str | None = None,
 ) -> list[str]:
     """Write the planes that were read from `source`, atomically, and return what was dropped or changed.
 
     `form` defaults to what the name asks for. Only TIFF takes several planes, each as it arrives; `size` is
     their bytes in all, which decides on BigTIFF. Raises NameTakenError rather than replace a file.
+    `read_record` gives `record` back for as long as the file is unchanged.
     """
     form = form or format_named(target)
     notes: list[str] = []
+    stamp = b"" if record is None else blank_stamp(record)
     with _blaming(target, OSError):
         # As with a copy, a private input gives a private output.
         mode = source.stat().st_mode & 0o666 | 0o600
@@ -42,9 +46,13 @@ def write_pictures(
                         pages = pages or PageWriter(file, stored, size, (source, target))
                         pages.add(stored, notes)
                     else:
-                        file.write(form.codec.encode(stored, notes))
+                        file.write(form.codec.encode(stored, notes, stamp))
             if pages:
                 pages.close()
+                file.seek(0, 2)
+                file.write(stamp)
+            if stamp:
+                seal(file)
     return list(dict.fromkeys(notes))
 
 
