@@ -22,7 +22,7 @@ from degrain.errors import DegrainError, FileError
 from degrain.evaluate import evaluate
 from degrain.pipeline.denoiser import load_model
 from degrain.training import loop
-from degrain.training.publish import export_run
+from degrain.training.export import export_run
 from degrain.training.recipe import Recipe, load_recipe, parse_changes
 
 SETTINGS = {"hdcnn": ("bsd68", 1, 15), "dtnet": ("cbsd68", 3, 25)}

@@ -17,8 +17,8 @@ from skimage.filters import gaussian
 
 import degrain
 from degrain.evaluate import evaluate
+from degrain.training.export import export_run
 from degrain.training.loop import train
-from degrain.training.publish import export_run
 from degrain.training.recipe import load_recipe
 
 SAMPLES = {

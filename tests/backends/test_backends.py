@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from stirred import SMALL, export, noisy_batch, stirred
+from perturbed_networks import SMALL, export, noisy_batch, perturbed
 
 from degrain import backends
 from degrain.backends import choose_device, cuda, open_backend
@@ -24,7 +24,7 @@ PROFILE = white_profile(0.1)
 def models(tmp_path_factory):
     root = tmp_path_factory.mktemp("models")
     for architecture, arguments in SMALL.items():
-        export(stirred(architecture, 3, **arguments), root / architecture, architecture, arguments)
+        export(perturbed(architecture, 3, **arguments), root / architecture, architecture, arguments)
     return root
 
 
@@ -78,7 +78,7 @@ def test_threads_share_a_backend(models):
 
 
 def test_a_live_network_is_followed_and_left_as_it_was():
-    network, batch = stirred("hdcnn", **SMALL["hdcnn"]).train(), noisy_batch(2, 1, 16, 16)
+    network, batch = perturbed("hdcnn", **SMALL["hdcnn"]).train(), noisy_batch(2, 1, 16, 16)
     backend, statistics = TorchBackend(network), network.first.norm.running_mean.clone()
     before = backend(batch)
     network.last.bias.data += 1

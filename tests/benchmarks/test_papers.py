@@ -6,11 +6,11 @@ from statistics import fmean
 import numpy as np
 import pytest
 import tifffile
-from stirred import SMALL, stirred
+from perturbed_networks import SMALL, perturbed
 
 from degrain.evaluate import evaluate
 from degrain.pipeline.denoiser import load_model
-from degrain.training.export import write_model
+from degrain.training.export import export_network
 
 
 @pytest.fixture
@@ -32,7 +32,9 @@ def root(tmp_path_factory):
     for name, architecture, sigmas in ("fixed", "hdcnn", (25, 25)), ("blind", "dtnet", (0, 55)):
         arguments = SMALL[architecture]
         options = {"architecture": architecture, "arguments": arguments, "sigma_range": sigmas}
-        write_model(stirred(architecture, **arguments), root / "models" / name, stages=[stage] * 2, **options)
+        export_network(
+            perturbed(architecture, **arguments), root / "models" / name, stages=[stage] * 2, **options
+        )
     return root
 
 

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 import torch
-from stirred import stirred
+from perturbed_networks import perturbed
 from torch.nn import functional as F
 
 from degrain.networks import build
@@ -62,7 +62,7 @@ def test_the_filters_own_backward_pass_is_its_gradient():
 @torch.no_grad()
 @pytest.mark.parametrize("skip", ["input", "normalised"])
 def test_attention_matches_pytorchs_own_with_positions_on_queries_and_keys(skip):
-    network = stirred("dtnet", layers=1, attention_skip=skip, init="paper")
+    network = perturbed("dtnet", layers=1, attention_skip=skip, init="paper")
     layer, tokens = network.encoder[0], torch.randn(1, 576, 256)
     reference = torch.nn.MultiheadAttention(256, 8, bias=False, batch_first=True)
     query, key, value, output = (linear.weight for linear in layer.attention.children())
@@ -76,14 +76,16 @@ def test_attention_matches_pytorchs_own_with_positions_on_queries_and_keys(skip)
 @torch.no_grad()
 def test_without_the_global_residual_the_tail_gives_the_picture():
     noisy = torch.rand(1, 1, 48, 48)
-    residual, direct = (stirred("dtnet", layers=1, global_residual=switch)(noisy) for switch in (True, False))
+    residual, direct = (
+        perturbed("dtnet", layers=1, global_residual=switch)(noisy) for switch in (True, False)
+    )
     torch.testing.assert_close(direct, noisy - residual)
 
 
 @torch.no_grad()
 @pytest.mark.parametrize("without", ["nothing", "odconv", "mdeb"])
 def test_fused_equals_unfused_for_a_tile_alone_and_in_a_batch(without):
-    network = stirred("dtnet", 3, layers=1, without=without, init="paper")
+    network = perturbed("dtnet", 3, layers=1, without=without, init="paper")
     noisy = torch.rand(2, 3, 48, 48)
     expected, fused = network(noisy), network.graphs()["float"]
     torch.testing.assert_close(fused(noisy), expected, rtol=0, atol=1e-4)

@@ -28,7 +28,7 @@ def test_the_halo_covers_the_receptive_field_and_no_smaller_one_would(depths, ga
 def test_training_sees_the_arithmetic_of_int8(gated, monkeypatch):
     monkeypatch.setattr(fast, "ROUNDING_NOISE", 0)
     torch.manual_seed(0)
-    network, image = Fast(3, [16, 16], [1, 1], gated=gated), torch.rand(1, 3, 32, 32)
+    network, image = Fast(3, [16, 16], [1, 1], 0, gated=gated), torch.rand(1, 3, 32, 32)
     rounded = network.graphs()["int8"](image, PROFILE)
     assert (network(image, PROFILE) - rounded).std() < 0.01 * (image - rounded).std()
 

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from stirred import stirred
+from perturbed_networks import perturbed
 
 from degrain.errors import InputError
 from degrain.networks import build
@@ -32,7 +32,7 @@ def test_depth_size_and_halo(without):
     ("channels", "trainable", "fused"), [(1, 1_280_513, 1_182_785), (3, 1_282_819, 1_185_091)]
 )
 def test_fused_size(channels, trainable, fused):
-    network = stirred("hdcnn", channels)
+    network = perturbed("hdcnn", channels)
     convolutions = network.graphs()["float"].convolutions
     # Layers 32 and 33 have neither BN nor a bias, so theirs are zeros that do not count.
     used = [tensor for kernel, bias, _ in convolutions for tensor in (kernel, bias) if tensor.any()]
@@ -42,7 +42,7 @@ def test_fused_size(channels, trainable, fused):
 
 @pytest.mark.parametrize("without", ["nothing", "rvb"])
 def test_halo_is_the_receptive_radius(without):
-    network = stirred("hdcnn", without=without).double().requires_grad_(False)
+    network = perturbed("hdcnn", without=without).double().requires_grad_(False)
     noisy = torch.rand(1, 1, 9, 81, dtype=torch.float64, requires_grad=True)
     network(noisy)[0, 0, 4, 40].backward()
     reach = noisy.grad[0, 0].any(0).nonzero() - 40
@@ -51,7 +51,7 @@ def test_halo_is_the_receptive_radius(without):
 
 @pytest.mark.parametrize("without", ["nothing", "bn"])
 def test_fused_equals_unfused(without):
-    network = stirred("hdcnn", 3, without=without).double()
+    network = perturbed("hdcnn", 3, without=without).double()
     noisy = torch.rand(2, 3, 11, 14, dtype=torch.float64)
     with torch.no_grad():
         expected = network(noisy)

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from stirred import SMALL, stirred
+from perturbed_networks import SMALL, perturbed
 
 from degrain.errors import InputError, ModelError
 from degrain.networks import build
@@ -35,7 +35,7 @@ def test_a_diverged_network_is_not_stored():
 @torch.no_grad()
 @pytest.mark.parametrize("architecture", ["hdcnn", "dtnet"])
 def test_a_colour_network_from_grey_weights_removes_the_noise_of_the_mean(architecture):
-    grey, colour = stirred(architecture, **SMALL[architecture]), build(architecture, 3, SMALL[architecture])
+    grey, colour = perturbed(architecture, **SMALL[architecture]), build(architecture, 3, SMALL[architecture])
     colour.load_state_dict(adapt_channels(grey.state_dict(), colour))
     noisy = torch.rand(1, 3, 48, 48)
     mean = noisy.mean(1, keepdim=True)

@@ -14,8 +14,8 @@ from degrain.errors import TrainingError
 from degrain.evaluate.metrics import psnr
 from degrain.models.catalog import WEIGHTS
 from degrain.networks.storage import load_network
+from degrain.training.export import export_run
 from degrain.training.loop import train
-from degrain.training.publish import export_run
 from degrain.training.recipe import list_recipes, load_recipe
 from degrain.training.run_folder import CHECKPOINT, read_checkpoint
 

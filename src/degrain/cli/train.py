@@ -69,9 +69,9 @@ def train(
 
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
-    leads = os.environ.get("RANK", "0") == "0"
+    is_main = os.environ.get("RANK", "0") == "0"
     with Progress(
-        *columns, console=console, transient=True, disable=not (console.is_terminal and leads)
+        *columns, console=console, transient=True, disable=not (console.is_terminal and is_main)
     ) as bar:
         task = bar.add_task("Loading the images", total=1)
 
@@ -82,7 +82,7 @@ def train(
                 console.print(_status(report) + scores)
 
         loop.train(settings, data, out, noisy=noisy, device=device, compiled=compiled, report=show)
-    if leads:
+    if is_main:
         export(out, out=out / "model")
 
 
@@ -107,7 +107,7 @@ def export(
     bits
         The size of each stored weight.
     """
-    from degrain.training.publish import export_run
+    from degrain.training.export import export_run
 
     export_run(run, out, family=family, weight_bits=bits)
     print(printable(f"Wrote the model. Use it with: degrain IMAGE --model {shlex.quote(str(out))}"))

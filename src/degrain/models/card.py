@@ -10,6 +10,7 @@ from typing import Any
 
 from degrain.core.types import Geometry
 from degrain.errors import ModelError
+from degrain.models.migrations import with_schema_1_defaults
 
 SCHEMA = 1
 CARD_FILE = "card.json"
@@ -137,4 +138,5 @@ def _parse(raw: Any, path: Path) -> Card:
             raise ModelError(f"{path} is damaged: '{name}' must be {expected}")
     known["geometry"] = Geometry(**known["geometry"])
     known["sigma_range"] = tuple(known["sigma_range"])
+    known["arguments"] = with_schema_1_defaults(known["architecture"], known["arguments"])
     return Card(**known)

@@ -1,5 +1,6 @@
 """The networks, in PyTorch. Each architecture is named here and nowhere else."""
 
+import inspect
 from typing import Any
 
 from degrain.errors import InputError
@@ -21,3 +22,9 @@ def build(architecture: str, channels: int, arguments: dict[str, Any]) -> Networ
         return ARCHITECTURES[architecture](channels=channels, **arguments)
     except TypeError as error:
         raise InputError(f"wrong arguments for {architecture}: {error}") from error
+
+
+def all_arguments(architecture: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """With the defaults spelt out, as cards and runs store them, so that a default is free to change."""
+    parameters = inspect.signature(ARCHITECTURES[architecture]).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty} | arguments

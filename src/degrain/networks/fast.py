@@ -47,11 +47,11 @@ class Head(nn.Module):
         nn.init.zeros_(self.steering.weight)
         self.gain, self.grid = gain, EntryGrid()
 
-    def forward(self, image: Tensor, code: Tensor, level: Tensor) -> Tensor:
+    def forward(self, image: Tensor, code: Tensor, noise_level: Tensor) -> Tensor:
         kernels = torch.cat([without_mean(self.contrast), self.brightness])
         log_gain, bias = self.steering(code).chunk(2, 1)
         units = [
-            (self.gain / level).expand(-1, len(self.contrast)),
+            (self.gain / noise_level).expand(-1, len(self.contrast)),
             torch.ones_like(bias[:, len(self.contrast) :]),
         ]
         gain = log_gain.exp() * torch.cat(units, 1)
@@ -99,7 +99,7 @@ def unfold_cells(cells: Tensor, channels: int, batch: int, height: int, width: i
     return rows.reshape(batch, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
 
 
-class Level(nn.Module):
+class Scale(nn.Module):
     """One scale of the U, which holds all coarser ones."""
 
     def __init__(
@@ -121,16 +121,18 @@ class Level(nn.Module):
         self.down = Conv(widths[index - 1], width, 2, stride=2) if index else None
         self.encoder = nn.Sequential(*(block(width) for _ in range(depths[index])))
         is_last = index + 1 == len(widths)
-        self.coarser = None if is_last else Level(channels, widths, depths, block, index=index + 1)
+        self.coarser = None if is_last else Scale(channels, widths, depths, block, index=index + 1)
         if self.coarser is not None:
             self.up = Conv(self.coarser.width, 4 * width, 1, gain=0.1)
             self.refiner = nn.Sequential(*(block(width) for _ in range(refining)))
             self.decoder = nn.Sequential(*(block(width) for _ in range(depths[index])))
         self.grid = Grid()
 
-    def forward(self, image: Tensor, code: Tensor, level: Tensor, finer: Tensor | None = None) -> Tensor:
+    def forward(
+        self, image: Tensor, code: Tensor, noise_level: Tensor, finer: Tensor | None = None
+    ) -> Tensor:
         with torch.autocast(image.device.type, enabled=False):
-            features = self.head(image, code, level)
+            features = self.head(image, code, noise_level)
         if torch.is_autocast_enabled(image.device.type):  # or float32 would spread along the skips
             features = features.to(torch.get_autocast_dtype(image.device.type))
         features = self.stem(features)
@@ -140,7 +142,7 @@ class Level(nn.Module):
         if self.coarser is None:
             return features
         image = F.avg_pool2d(image, 2)
-        cells = self.up(self.coarser(image, code, level, features)).permute(0, 2, 3, 1)
+        cells = self.up(self.coarser(image, code, noise_level, features)).permute(0, 2, 3, 1)
         batch, _, height, width = image.shape
         features = self.grid(features + unfold_cells(cells, self.width, batch, height // 2, width // 2))
         return self.decoder(self.refiner(features))
@@ -158,23 +160,23 @@ class Fast(Network):
     def __init__(
         self,
         channels: int,
-        widths: Sequence[int] = (48, 96, 160),
-        depths: Sequence[int] = (1, 1, 2),
-        refining: int = 0,
-        gated: bool = False,
-        knee: float = math.inf,
+        widths: Sequence[int] = (48, 96, 128),
+        depths: Sequence[int] = (2, 2, 3),
+        refining: int = 1,
+        gated: bool = True,
+        knee: float | None = 0.15,
     ) -> None:
         super().__init__()
-        if not knee > 0:
+        if knee is not None and not knee > 0:
             raise InputError(f"knee must be a noise level above 0, not {knee!r}")
-        self.channels, self.knee = channels, knee
+        self.channels, self.knee = channels, knee or math.inf
         block = GatedBlock if gated else Block
         self.geometry = _geometry(depths, refining, block)
         self.meter = Meter(channels)
         self.code = nn.Sequential(
             nn.Linear(PROFILE_SIZE, CODE_WIDTH), nn.SiLU(), nn.Linear(CODE_WIDTH, CODE_WIDTH), nn.Tanh()
         )
-        self.trunk = Level(channels, widths, depths, block, refining)
+        self.trunk = Scale(channels, widths, depths, block, refining)
         self.tail = nn.Linear(widths[0], 4 * channels, bias=False)
         nn.init.normal_(self.tail.weight, std=0.01)
 
@@ -182,22 +184,22 @@ class Fast(Network):
         assert profile is not None
         with torch.autocast(noisy.device.type, enabled=False):
             log_level = profile[:, :1].clamp(math.log(LEVEL_FLOOR), 0)
-            code, level = self.code(torch.cat([log_level + 4, profile[:, 1:]], 1)), log_level.exp()
-            level = level / torch.sqrt(1 + (level * (1 / self.knee)).square())
-        features = self.trunk(noisy - 0.5, code, level)
-        denoised = noisy - self._noise(features.permute(0, 2, 3, 1), level, *noisy.shape[2:])
+            code, noise_level = self.code(torch.cat([log_level + 4, profile[:, 1:]], 1)), log_level.exp()
+            noise_level = noise_level / torch.sqrt(1 + (noise_level * (1 / self.knee)).square())
+        features = self.trunk(noisy - 0.5, code, noise_level)
+        denoised = noisy - self._noise(features.permute(0, 2, 3, 1), noise_level, *noisy.shape[2:])
         if not self.trunk.grid.int8:
             return denoised
         tail_gain = self.tail.weight.square().sum(1).mean().sqrt()
-        return without_rounding_noise(denoised, ROUNDING_NOISE * tail_gain * level[..., None, None])
+        return without_rounding_noise(denoised, ROUNDING_NOISE * tail_gain * noise_level[..., None, None])
 
-    def _noise(self, features: Tensor, level: Tensor, height: int, width: int) -> Tensor:
+    def _noise(self, features: Tensor, noise_level: Tensor, height: int, width: int) -> Tensor:
         if not torch.onnx.is_in_onnx_export():
             noise = unfold_cells(self.tail(features), self.channels, len(features), height // 2, width // 2)
-            return noise * level[..., None, None]
+            return noise * noise_level[..., None, None]
         # The runtime is quick at moving one axis, and only in pieces of 8 bytes or in long runs.
         by_colour = self.tail.weight.view(4, self.channels, -1).transpose(0, 1).flatten(0, 1)
-        pairs = F.linear(features, by_colour * level).reshape(-1, 2 * self.channels, 2).transpose(0, 1)
+        pairs = F.linear(features, by_colour * noise_level).reshape(-1, 2 * self.channels, 2).transpose(0, 1)
         rows = pairs.reshape(self.channels, 2, -1, width).transpose(1, 2)
         return rows.reshape(1, self.channels, height, width)
 
@@ -216,13 +218,13 @@ class Fast(Network):
                 module.weight.copy_(module.rounded_weight())
 
     def graphs(self) -> dict[str, nn.Module]:
-        return {"float": self._fixed(int8=False), "int8": self._fixed(int8=True), "meter": self.meter}
+        return {"float": self._frozen(int8=False), "int8": self._frozen(int8=True), "meter": self.meter}
 
-    def _fixed(self, int8: bool) -> nn.Module:
+    def _frozen(self, int8: bool) -> nn.Module:
         network = copy.deepcopy(self)
         for module in network.modules():
             if isinstance(module, Quantised):
-                module.fixed, module.int8 = True, int8
+                module.frozen, module.int8 = True, int8
         return network
 
 

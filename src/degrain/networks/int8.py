@@ -19,7 +19,7 @@ CROWDED, PULL = 6.0, 0.015
 """Activations beyond CROWDED are pulled back by this share of their gradient's size, for each unit."""
 
 
-class _Round(torch.autograd.Function):
+class _ClampAndRound(torch.autograd.Function):
     """Clamps and rounds. The gradient passes straight through, except at the ends.
 
     Without a pull inwards, half of the coarse activations drift to the ends and stop learning.
@@ -44,7 +44,7 @@ class _Round(torch.autograd.Function):
         )
 
 
-class _Snap(torch.autograd.Function):
+class _Round(torch.autograd.Function):
     """Rounds, and lets the gradient pass."""
 
     @staticmethod
@@ -75,7 +75,7 @@ class Quantised(nn.Module):
     """A layer whose exported graph holds quantise and dequantise pairs when `int8` is set."""
 
     int8 = False
-    fixed = False
+    frozen = False
     """Set on a copy for inference, whose weights no longer change."""
 
 
@@ -90,10 +90,10 @@ class Grid(Quantised):
         if self.int8:
             return torch.fake_quantize_per_tensor_affine(values, self.step, self.zero, 0, 255)
         low, high = -self.zero * self.step, (255 - self.zero) * self.step
-        return self.imitate(values, low, high) if self.training else values.clamp(low, high)
+        return self.simulate(values, low, high) if self.training else values.clamp(low, high)
 
-    def imitate(self, values: Tensor, low: float, high: float) -> Tensor:
-        return _Round.apply(values, self.step, low, high)
+    def simulate(self, values: Tensor, low: float, high: float) -> Tensor:
+        return _ClampAndRound.apply(values, self.step, low, high)
 
 
 class EntryGrid(Grid):
@@ -109,7 +109,7 @@ class EntryGrid(Grid):
 class ClampingGrid(Grid):
     """Trains faster by not rounding: for very fine steps, or where the next sum is rounded anyway."""
 
-    def imitate(self, values: Tensor, low: float, high: float) -> Tensor:
+    def simulate(self, values: Tensor, low: float, high: float) -> Tensor:
         return F.hardtanh(values, low, high)
 
 
@@ -119,7 +119,7 @@ class RoundingGrid(Grid):
     def forward(self, values: Tensor) -> Tensor:
         if self.int8:
             return super().forward(values)
-        return _Snap.apply(values, self.step) if self.training else values
+        return _Round.apply(values, self.step) if self.training else values
 
 
 def weight_steps(weight: Tensor) -> Tensor:
@@ -148,11 +148,11 @@ class Conv(Quantised):
         self.grid = grid or Grid()
 
     def forward(self, features: Tensor) -> Tensor:
-        weight = self._fixed_weight if self.fixed else self.rounded_weight()
+        weight = self._frozen_weight if self.frozen else self.rounded_weight()
         return self.grid(F.conv2d(features, weight, self.bias, self.stride, self.padding))
 
     @cached_property
-    def _fixed_weight(self) -> Tensor:
+    def _frozen_weight(self) -> Tensor:
         return self.rounded_weight().contiguous(memory_format=torch.channels_last)
 
     def rounded_weight(self) -> Tensor:

@@ -18,7 +18,7 @@ TAPS = 9
 REDUCTION = 16
 
 
-def stored(x: Tensor) -> Tensor:
+def materialised(x: Tensor) -> Tensor:
     """The same values, which a compiler must write to memory instead of recomputing them for each tap."""
     x = x.contiguous()
     return x.as_strided(x.shape, x.stride())
@@ -48,7 +48,7 @@ class FilterEach(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, kernels: Tensor) -> Tensor:
-        x = stored(x)
+        x = materialised(x)
         ctx.save_for_backward(x, kernels)
         return filter_each(x, kernels)
 
@@ -56,9 +56,9 @@ class FilterEach(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         x, kernels = ctx.saved_tensors
         # Shifting the gradient instead of x lets both results read the same views.
-        gradient, x = stored(gradient), x.to(kernels.dtype)
+        gradient, x = materialised(gradient), x.to(kernels.dtype)
         taps = [(view * x).sum((1, 2)) for view in reversed(shifted_views(gradient))]
-        return stored(filter_each(gradient, kernels.flip(1))), torch.stack(taps, 1)
+        return materialised(filter_each(gradient, kernels.flip(1))), torch.stack(taps, 1)
 
 
 class ODConv(nn.Module):

@@ -13,22 +13,22 @@ from torch.utils.tensorboard import SummaryWriter
 
 from degrain.errors import TrainingError
 from degrain.noise import METER_PATCH
-from degrain.training.data.examples import NEEDS, ExampleMaker
-from degrain.training.data.loading import load_galleries
+from degrain.training.data.examples import ROLE_OF_KIND, ExampleMaker
+from degrain.training.data.loading import load_samplers
 from degrain.training.data.sources import Source, find_sources, hold_out
+from degrain.training.distributed import World, join_world
 from degrain.training.objective import Objective
 from degrain.training.optimiser import Optimiser, rate_factor
 from degrain.training.recipe import Recipe
 from degrain.training.run_folder import Checkpoint, Record, diverged, write_checkpoint
 from degrain.training.start import load_teacher, starting_point
-from degrain.training.stepper import ReplayedStepper, Stepper
-from degrain.training.team import Team, join_team
+from degrain.training.step import CudaGraphStep, TrainingStep
 from degrain.training.validation import Validation
 
 CHECKPOINT_SECONDS = 60.0
 LOG_SECONDS = 2.0
 """Logging every step took a twelfth of the time on a CPU."""
-STEPS_BETWEEN_LOOKS = {"cuda": 10, "cpu": 1}
+STEPS_BETWEEN_SYNCS = {"cuda": 10, "cpu": 1}
 """Reading the loss makes Python wait for a GPU."""
 
 
@@ -57,11 +57,11 @@ def train(
 
     `noisy` says that every picture is noisy. `compiled` applies to GPUs only, where it costs about a minute.
     """
-    roles = {NEEDS.get(kind) for kind, share in recipe.noise.mix.items() if share}
+    roles = {ROLE_OF_KIND.get(kind) for kind, share in recipe.noise.mix.items() if share}
     sources = find_sources(Path(data), all_noisy=noisy, exclude=(Path(out),))
     sources = [source for source in sources if source.role in roles] or sources
-    with join_team(device) as team:
-        return _Run(recipe, sources, Path(out), team, compiled, report).finish()
+    with join_world(device) as world:
+        return _Run(recipe, sources, Path(out), world, compiled, report).run()
 
 
 class _Run:
@@ -70,14 +70,14 @@ class _Run:
         recipe: Recipe,
         sources: list[Source],
         folder: Path,
-        team: Team,
+        world: World,
         compiled: bool,
         report: Callable[[Report], None],
     ) -> None:
-        self.recipe, self.folder, self.team, self.report = recipe, folder, team, report
+        self.recipe, self.folder, self.world, self.report = recipe, folder, world, report
         self.compiled = compiled
         self.training, self.held_out = hold_out(sources, recipe.data.held_out)
-        checkpoint, device = starting_point(recipe, self.training, folder), team.device
+        checkpoint, device = starting_point(recipe, self.training, folder), world.device
         self.record = checkpoint.record
         self.network = checkpoint.network()
         self._check_patches()
@@ -89,56 +89,56 @@ class _Run:
             self.optimiser.load_state(checkpoint.optimiser)
 
     def _prepare_steps(self) -> None:
-        recipe, team, device, objective = self.recipe, self.team, self.team.device, self.objective
+        recipe, world, device, objective = self.recipe, self.world, self.world.device, self.objective
 
         def maker(sources: list[Source], seed: int) -> ExampleMaker:
             generator = torch.Generator(device).manual_seed(seed)
-            galleries = load_galleries(sources, recipe.data, self.record.channels, generator)
-            return ExampleMaker(galleries, recipe, self.record.channels, generator, objective.infer)
+            samplers = load_samplers(sources, recipe.data, self.record.channels, generator)
+            return ExampleMaker(samplers, recipe, self.record.channels, generator, objective.infer)
 
         # A resumed run and a later stage must not see the same examples again.
-        seed = hash((recipe.seed, team.rank, self.record.step, len(self.record.earlier_stages))) % 2**63
+        seed = hash((recipe.seed, world.rank, self.record.step, len(self.record.earlier_stages))) % 2**63
         self.batches = maker(self.training, seed).batches()
-        validates = self.held_out and team.leads
+        validates = self.held_out and world.is_main
         self.validation = Validation(maker(self.held_out, 0), objective) if validates else dict
 
         on_gpu = device.type == "cuda"
         for network in filter(None, (self.network, objective.teacher)) if on_gpu and self.compiled else ():
             for block in network.blocks():
                 block.compile(dynamic=False)
-        shared = nn.parallel.DistributedDataParallel(objective) if team.size > 1 else objective
-        self.step = (ReplayedStepper if on_gpu and team.size == 1 else Stepper)(shared, self.optimiser)
+        shared = nn.parallel.DistributedDataParallel(objective) if world.size > 1 else objective
+        self.step = (CudaGraphStep if on_gpu and world.size == 1 else TrainingStep)(shared, self.optimiser)
         hardware = f"{torch.get_num_threads()} {platform.machine()} CPU threads"
-        self.record.hardware = f"{team.size} x {torch.cuda.get_device_name(device) if on_gpu else hardware}"
+        self.record.hardware = f"{world.size} x {torch.cuda.get_device_name(device) if on_gpu else hardware}"
 
-    def finish(self) -> Record:
-        team, record, data = self.team, self.record, self.recipe.data
-        team.mean(0)  # all have read the folder before the leader writes to it
+    def run(self) -> Record:
+        world, record, data = self.world, self.record, self.recipe.data
+        world.mean(0)  # all have read the folder before the main process writes to it
         if self._progress() >= 1:
             return record
         self._prepare_steps()
-        self.log = self._open_log() if team.leads else None
+        self.log = self._open_log() if world.is_main else None
         self.logged = record.seconds
         self._save(math.nan)
         began, saved = time.monotonic() - record.seconds, record.seconds
         try:
             while (progress := self._progress()) < 1:
-                steps = STEPS_BETWEEN_LOOKS[team.device.type]
+                steps = STEPS_BETWEEN_SYNCS[world.device.type]
                 losses = []
                 for _ in range(min(steps, (self.recipe.schedule.steps or 2**62) - record.step)):
                     factor = rate_factor(self.recipe.schedule, record.step, progress)
                     self.optimiser.rate.fill_(self.recipe.optimiser.rate * factor)
                     losses.append(self.step(next(self.batches)))
                     record.step += 1
-                    record.pixels += team.size * data.batch * data.patch**2
-                loss, record.seconds = team.mean(float(torch.stack(losses).mean()), time.monotonic() - began)
+                    record.pixels += world.size * data.batch * data.patch**2
+                loss, record.seconds = world.mean(float(torch.stack(losses).mean()), time.monotonic() - began)
                 if not math.isfinite(loss):
                     raise diverged(self.folder, record.step)
                 if self._progress() >= 1 or record.seconds - saved >= CHECKPOINT_SECONDS:
                     self._save(loss)
                     saved = record.seconds
                 else:
-                    self._tell(loss)
+                    self._report(loss)
         except KeyboardInterrupt:
             self._write()
             raise
@@ -172,15 +172,15 @@ class _Run:
         self.record.validation = self.validation()
         if math.isfinite(loss):
             self._write()
-        self._tell(loss, self.record.validation)
+        self._report(loss, self.record.validation)
 
     def _write(self) -> None:
-        if self.team.leads:
+        if self.world.is_main:
             write_checkpoint(
                 self.folder, Checkpoint(self.record, self.network.state_dict(), self.optimiser.state())
             )
 
-    def _tell(self, loss: float, validation: dict[str, float] | None = None) -> None:
+    def _report(self, loss: float, validation: dict[str, float] | None = None) -> None:
         if self.log is None:
             return
         record, progress = self.record, min(self._progress(), 1)

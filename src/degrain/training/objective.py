@@ -21,12 +21,12 @@ def has_bfloat16(device: torch.device) -> bool:
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
-def error_floor(level: Tensor) -> Tensor:
+def error_floor(noise_level: Tensor) -> Tensor:
     """About half the squared error that is usual at a noise level.
 
     Without it, flat or clean examples, whose errors are tiny, take over the log loss at the cost of edges.
     """
-    return (1 + 0.6 * (255 * level) ** 1.25) / 255**2
+    return (1 + 0.6 * (255 * noise_level) ** 1.25) / 255**2
 
 
 def squared_errors(stack: Tensor, target: Tensor) -> Tensor:
@@ -35,7 +35,7 @@ def squared_errors(stack: Tensor, target: Tensor) -> Tensor:
 
 def meter_loss(measured: Tensor, examples: Examples) -> Tensor:
     misses = F.smooth_l1_loss(measured, examples.profile, reduction="none", beta=0.05)
-    return ((misses[:, :1] + misses[:, 1:-1].mean(1, keepdim=True)) * examples.sound).mean()
+    return ((misses[:, :1] + misses[:, 1:-1].mean(1, keepdim=True)) * examples.target_is_clean).mean()
 
 
 class Objective(nn.Module):
@@ -59,16 +59,18 @@ class Objective(nn.Module):
     def forward(self, examples: Examples) -> Tensor:
         if self.loss == "meter":
             return meter_loss(self.measure(examples.noisy), examples)
-        profile, measured = self.describe(examples.noisy, examples.profile)
+        profile, measured = self.noise_profiles(examples.noisy, examples.profile)
         denoised = self.run(self.network, examples.noisy, profile)
         if self.teacher is None:
-            errors = squared_errors(denoised, examples.clean)
+            errors = squared_errors(denoised, examples.target)
         else:
             # The teacher's result lacks what no network can predict, which would only shake the gradient.
             # Its own error is added, so that each example counts as much as it does without a teacher.
             with torch.no_grad():
-                taught = self.run(self.teacher.eval(), examples.noisy, profile)
-            errors = squared_errors(denoised, taught) + squared_errors(taught, examples.clean)
+                teacher_result = self.run(self.teacher.eval(), examples.noisy, profile)
+            errors = squared_errors(denoised, teacher_result) + squared_errors(
+                teacher_result, examples.target
+            )
         if self.loss == "log-mse":  # every noise level then counts alike
             loss = (errors + error_floor(examples.profile[:, 0].exp())).log().mean()
         else:
@@ -80,7 +82,7 @@ class Objective(nn.Module):
         patches = patches.permute(0, 2, 3, 4, 5, 1).flatten(0, 2).permute(0, 3, 1, 2)
         return self.network.get_submodule("meter")(patches, len(noisy))
 
-    def describe(self, noisy: Tensor, known: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+    def noise_profiles(self, noisy: Tensor, known: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
         """Each patch's profile, and what the meter found. Only stated `known` profiles are used."""
         if not self.network.takes_profile:
             return None, None
@@ -103,6 +105,6 @@ class Objective(nn.Module):
         training = self.training
         try:
             with torch.compiler.set_stance("force_eager"):
-                return self.run(self.network, noisy, self.eval().describe(noisy, known)[0])
+                return self.run(self.network, noisy, self.eval().noise_profiles(noisy, known)[0])
         finally:
             self.train(training)

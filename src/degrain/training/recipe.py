@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 from degrain.errors import InputError
 from degrain.training.run_folder import read_checkpoint
 
+SCHEMA = 2
 SHIPPED = Path(__file__).parent / "recipes"
 
 
@@ -109,6 +110,8 @@ class ScheduleSettings:
 class Recipe:
     name: str = ""
     description: str = ""
+    schema: int = 1
+    """From 2 on, a network's arguments default to those of its shipped form."""
     seed: int = 0
     network: NetworkSettings = NetworkSettings()
     data: DataSettings = DataSettings()
@@ -141,6 +144,7 @@ def recipe_from_table(table: Mapping[str, Any]) -> Recipe:
     recipe: Recipe = _convert(table, Recipe, "")
     data, schedule, (low, high) = recipe.data, recipe.schedule, recipe.noise.sigma
     rules = {
+        f"schema must be from 1 to {SCHEMA}: a newer one needs a newer degrain": 1 <= recipe.schema <= SCHEMA,
         "it needs network.architecture or network.start": recipe.network.architecture or recipe.network.start,
         "it needs schedule.steps or schedule.minutes, above 0": schedule.steps or schedule.minutes,
         "data.batch, data.views and data.reuse must be above 0": min(data.batch, data.views, data.reuse) > 0,

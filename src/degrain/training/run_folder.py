@@ -11,6 +11,7 @@ from torch import Tensor
 
 from degrain import networks
 from degrain.errors import TrainingError
+from degrain.models.migrations import with_schema_1_defaults
 from degrain.networks.base import Network
 
 SCHEMA = 1
@@ -86,6 +87,7 @@ def read_checkpoint(folder: Path) -> Checkpoint:
             fields = json.loads(file.metadata()["record"])
             if fields["schema"] > SCHEMA:
                 raise TrainingError(f"{folder} is from a newer release of degrain: upgrade to open it")
+            fields["arguments"] = with_schema_1_defaults(fields["architecture"], fields["arguments"])
             weights, optimiser = (
                 {key.removeprefix(part): file.get_tensor(key) for key in file.keys() if key.startswith(part)}  # noqa: SIM118
                 for part in ("weights/", "optimiser/")

@@ -11,6 +11,7 @@ import torch
 from degrain import networks
 from degrain.errors import TrainingError
 from degrain.models.catalog import choose_model, find_models
+from degrain.models.migrations import with_schema_1_defaults
 from degrain.networks.base import Network
 from degrain.networks.storage import adapt_channels, load_network
 from degrain.pipeline.pixels import find_content
@@ -32,6 +33,8 @@ def starting_point(recipe: Recipe, sources: list[Source], folder: Path) -> Check
     settings = recipe.network
     channels = settings.channels or _channels_of(sources)
     architecture, arguments, stages, weights = settings.architecture, settings.fresh, [], None
+    if recipe.schema == 1:
+        arguments = with_schema_1_defaults(architecture, arguments)
     if (Path(settings.start) / CHECKPOINT).is_file() and settings.start:
         earlier = read_checkpoint(Path(settings.start))
         architecture, arguments = earlier.record.architecture, earlier.record.arguments
@@ -51,8 +54,9 @@ def starting_point(recipe: Recipe, sources: list[Source], folder: Path) -> Check
     if weights and network.load_state_dict(adapt_channels(weights, network), strict=False).unexpected_keys:
         raise TrainingError(f"{settings.start} has layers that the recipe's network.arguments leave out")
     if settings.meter:
-        _take_meter(network, settings.meter)
-    record = Record(_described(recipe), architecture, arguments, channels, data, stages)
+        _copy_meter(network, settings.meter)
+    arguments = networks.all_arguments(architecture, arguments)
+    record = Record(_as_stored(recipe), architecture, arguments, channels, data, stages)
     return Checkpoint(record, network.state_dict(), {})
 
 
@@ -69,16 +73,16 @@ def _named_network(name: str, channels: int) -> Network:
     return load_network(choose_model(find_models(name), channels, None).folder)
 
 
-def _take_meter(network: Network, name: str) -> None:
-    lender = _named_network(name, network.channels)
-    if not (network.takes_profile and lender.takes_profile and lender.channels == network.channels):
+def _copy_meter(network: Network, name: str) -> None:
+    donor = _named_network(name, network.channels)
+    if not (network.takes_profile and donor.takes_profile and donor.channels == network.channels):
         raise TrainingError(f"network.meter is {name}, but that has no meter that fits this network")
-    network.get_submodule("meter").load_state_dict(lender.get_submodule("meter").state_dict())
+    network.get_submodule("meter").load_state_dict(donor.get_submodule("meter").state_dict())
 
 
 def _resumed(recipe: Recipe, data: dict[str, Any], folder: Path) -> Checkpoint:
-    checkpoint, wanted = read_checkpoint(folder), _described(recipe)
-    found = _described(recipe_from_table(checkpoint.record.recipe))
+    checkpoint, wanted = read_checkpoint(folder), _as_stored(recipe)
+    found = _as_stored(recipe_from_table(checkpoint.record.recipe))
     # The budget may change: the schedule is fitted to it again.
     changed = [key for key in ("seed", "network", "data", "noise", "optimiser") if found[key] != wanted[key]]
     if changed or data != checkpoint.record.data:
@@ -91,7 +95,7 @@ def _resumed(recipe: Recipe, data: dict[str, Any], folder: Path) -> Checkpoint:
     return checkpoint
 
 
-def _described(recipe: Recipe) -> dict[str, Any]:
+def _as_stored(recipe: Recipe) -> dict[str, Any]:
     """The recipe as JSON would hold it. Cards get shared, so it names no folder of this machine."""
     table: dict[str, Any] = json.loads(json.dumps(asdict(recipe)))
     for key in ("start", "meter", "teacher"):

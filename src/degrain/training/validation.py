@@ -22,6 +22,6 @@ class Validation:
         for kind, examples in self.examples.items():
             parts = zip(examples.noisy.split(self.size), examples.profile.split(self.size), strict=True)
             denoised = torch.cat([self.objective.infer(noisy, profile) for noisy, profile in parts])
-            errors = squared_errors(denoised, examples.clean)
+            errors = squared_errors(denoised, examples.target)
             scores[kind] = round(float(-10 * errors.clamp_min(1e-6).log10().mean()), 3)
         return scores

@@ -4,10 +4,10 @@ import torch
 from training_data import tiny_recipe
 
 from degrain.noise import white_profile
-from degrain.training.data.examples import NEEDS, ExampleMaker
-from degrain.training.data.gallery import Gallery
-from degrain.training.data.loading import load_galleries
+from degrain.training.data.examples import ROLE_OF_KIND, ExampleMaker
+from degrain.training.data.loading import load_samplers
 from degrain.training.data.neighbours import neighbour_pair
+from degrain.training.data.patches import PatchSampler
 from degrain.training.data.profiles import stated_profiles, true_profiles
 from degrain.training.data.sources import find_sources
 from degrain.training.synthesis.draws import Draws
@@ -19,27 +19,27 @@ def draws(count):
 
 def test_crops_are_the_eight_flips_and_rotations():
     picture = torch.arange(16.0).view(1, 4, 4)
-    found = {tuple(crop.flatten().tolist()) for crop in Gallery([picture], [1]).crop(1, 4, draws(200))}
+    found = {tuple(crop.flatten().tolist()) for crop in PatchSampler([picture], [1]).crop(1, 4, draws(200))}
     turns = [torch.rot90(p, k, (1, 2)) for p in (picture, picture.mT) for k in range(4)]
     assert found == {tuple(turn.flatten().tolist()) for turn in turns}
 
 
 def test_crops_stay_inside_one_picture_and_follow_the_weights():
-    gallery = Gallery([torch.zeros(1, 3, 50), torch.ones(1, 40, 9)], [1, 3])
-    stack = gallery.crop(2, 16, draws(1000)).flatten(1)
+    sampler = PatchSampler([torch.zeros(1, 3, 50), torch.ones(1, 40, 9)], [1, 3])
+    stack = sampler.crop(2, 16, draws(1000)).flatten(1)
     assert (stack == stack[:, :1]).all()
     assert stack.mean() == pytest.approx(0.75, abs=0.04)
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize("kind", sorted(NEEDS.keys() - {"noisy"}))
+@pytest.mark.parametrize("kind", sorted(ROLE_OF_KIND.keys() - {"noisy"}))
 def test_each_kind_gives_finite_examples_with_about_unbiased_noise(kind, channels, data):
     recipe, generator = tiny_recipe(1, data__shapes=0.2), torch.Generator().manual_seed(0)
-    galleries = load_galleries(find_sources(data), recipe.data, channels, generator)
-    examples = ExampleMaker(galleries, recipe, channels, generator, None).make(kind, 24)
-    assert examples.noisy.shape == examples.clean.shape == (24, 2, channels, 64, 64)
+    samplers = load_samplers(find_sources(data), recipe.data, channels, generator)
+    examples = ExampleMaker(samplers, recipe, channels, generator, None).make(kind, 24)
+    assert examples.noisy.shape == examples.target.shape == (24, 2, channels, 64, 64)
     assert all(part.isfinite().all() for part in examples)
-    noise = examples.noisy - examples.clean
+    noise = examples.noisy - examples.target
     assert (noise.std() > 0.01) == (kind != "clean")
     assert noise.mean().abs() <= 0.15 * noise.std()
 

@@ -1,4 +1,4 @@
-"""Makes batches of examples from the galleries, on their device."""
+"""Makes batches of examples from sampled patches, on the training device."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -8,16 +8,16 @@ import torch
 from torch import Tensor
 
 from degrain.errors import TrainingError
-from degrain.training.data.gallery import Gallery
 from degrain.training.data.neighbours import neighbour_pair
+from degrain.training.data.patches import PatchSampler
 from degrain.training.data.profiles import stated_profiles, true_profiles
 from degrain.training.recipe import Recipe
 from degrain.training.synthesis import kinds, scenes
 from degrain.training.synthesis.draws import Draws
 from degrain.training.synthesis.imaging import with_channels
 
-NEEDS = {"white": "clean", **dict.fromkeys(kinds.KINDS, "clean"), "pairs": "pairs", "noisy": "noisy"}
-"""The gallery that each kind of example is made from."""
+ROLE_OF_KIND = {"white": "clean", **dict.fromkeys(kinds.KINDS, "clean"), "pairs": "pairs", "noisy": "noisy"}
+"""The role of the files that each kind of example is made from."""
 STATED_SHARE = 0.7
 """How often a network that takes a profile is told the sigma of white noise."""
 LOT_PIXELS = {"cuda": 24_000_000, "cpu": 1_000_000}
@@ -26,10 +26,10 @@ LOT_PIXELS = {"cuda": 24_000_000, "cpu": 1_000_000}
 
 class Examples(NamedTuple):
     noisy: Tensor
-    clean: Tensor
+    target: Tensor
     profile: Tensor
     """The noise's true profile, or the one that the user would state. Its last entry tells which."""
-    sound: Tensor
+    target_is_clean: Tensor
     """1 where the target is free of noise, so that the profile can be trusted."""
 
     def pick(self, chosen: Tensor) -> "Examples":
@@ -39,21 +39,25 @@ class Examples(NamedTuple):
 class ExampleMaker:
     def __init__(
         self,
-        galleries: dict[str, Gallery],
+        samplers: dict[str, PatchSampler],
         recipe: Recipe,
         channels: int,
         generator: torch.Generator,
         denoise: Callable[[Tensor], Tensor],
     ) -> None:
         """`denoise` runs the live network on a stack. Only training without clean pictures calls it."""
-        for kind in recipe.noise.mix.keys() - NEEDS.keys():
-            raise TrainingError(f"unknown recipe key 'noise.mix.{kind}': choose from {', '.join(NEEDS)}")
-        self.shares = {k: share for k, share in recipe.noise.mix.items() if share and NEEDS[k] in galleries}
+        for kind in recipe.noise.mix.keys() - ROLE_OF_KIND.keys():
+            raise TrainingError(
+                f"unknown recipe key 'noise.mix.{kind}': choose from {', '.join(ROLE_OF_KIND)}"
+            )
+        self.shares = {
+            k: share for k, share in recipe.noise.mix.items() if share and ROLE_OF_KIND[k] in samplers
+        }
         if not self.shares:
             wanted = {"clean": "clean images", "pairs": "noisy/ and clean/ pairs", "noisy": "a noisy/ folder"}
-            needed = sorted({wanted[NEEDS[kind]] for kind, share in recipe.noise.mix.items() if share})
+            needed = sorted({wanted[ROLE_OF_KIND[kind]] for kind, share in recipe.noise.mix.items() if share})
             raise TrainingError(f"recipe '{recipe.name}' needs {' or '.join(needed) or 'a noise.mix'}")
-        self.galleries, self.recipe, self.channels = galleries, recipe, channels
+        self.samplers, self.recipe, self.channels = samplers, recipe, channels
         self.generator, self.denoise = generator, denoise
 
     def batches(self) -> Iterator[Examples]:
@@ -69,16 +73,16 @@ class ExampleMaker:
             del made
             for use in range(data.reuse):
                 if use:
-                    noisy, clean = (stack.flip(-1 - use % 2) for stack in examples[:2])
-                    examples = examples._replace(noisy=noisy, clean=clean)
+                    noisy, target = (stack.flip(-1 - use % 2) for stack in examples[:2])
+                    examples = examples._replace(noisy=noisy, target=target)
                 for chosen in torch.randperm(lot, generator=self.generator, device=device).split(size):
                     yield examples.pick(chosen)
 
     def make(self, kind: str, count: int) -> Examples:
         data, draws = self.recipe.data, Draws(count, self.generator)
         side = data.patch * (2 if kind == "noisy" else 1)
-        patches = self.galleries[NEEDS[kind]].crop(data.views, side, draws)
-        if NEEDS[kind] == "clean" and data.recolour:
+        patches = self.samplers[ROLE_OF_KIND[kind]].crop(data.views, side, draws)
+        if ROLE_OF_KIND[kind] == "clean" and data.recolour:
             patches = scenes.recolour(patches, data.recolour, draws)
 
         stated = None

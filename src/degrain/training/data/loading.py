@@ -1,4 +1,4 @@
-"""Loads the training files into one gallery for each role."""
+"""Loads the training files into one patch sampler for each role."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from degrain.errors import TrainingError
-from degrain.training.data.gallery import Gallery
+from degrain.training.data.patches import PatchSampler
 from degrain.training.data.sources import Source, read_source
 from degrain.training.recipe import DataSettings
 from degrain.training.synthesis.draws import Draws
@@ -20,9 +20,9 @@ SHAPES_SIDE = 256
 SHAPES_ON_GPU, SHAPES_ON_CPU = 1024, 96
 
 
-def load_galleries(
+def load_samplers(
     sources: list[Source], settings: DataSettings, channels: int, generator: torch.Generator
-) -> dict[str, Gallery]:
+) -> dict[str, PatchSampler]:
     """Clean pictures are RGB, which the noise synthesis starts from. Pairs have their halves side by side."""
     pictures: dict[str, list[Tensor]] = defaultdict(list)
     weights: dict[str, list[float]] = defaultdict(list)
@@ -50,7 +50,7 @@ def load_galleries(
         weight = sum(weights["clean"]) * settings.shapes / max(1 - settings.shapes, 1e-6) / count
         pictures["clean"] += draw_shapes(SHAPES_SIDE, Draws(count, generator))[:, 0].half().unbind()
         weights["clean"] += [weight] * count
-    return {role: Gallery(pictures.pop(role), weights[role]) for role in list(pictures)}
+    return {role: PatchSampler(pictures.pop(role), weights[role]) for role in list(pictures)}
 
 
 def _read(source: Source) -> list[list[Tensor]]:

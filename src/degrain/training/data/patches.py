@@ -8,7 +8,7 @@ from torch import Tensor
 from degrain.training.synthesis.draws import Draws
 
 
-class Gallery:
+class PatchSampler:
     def __init__(self, pictures: Sequence[Tensor], weights: Sequence[float]) -> None:
         """`pictures` are CHW, with equal channel counts. `weights` say how often each is drawn."""
         device = pictures[0].device

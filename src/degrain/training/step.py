@@ -9,7 +9,7 @@ from degrain.training.optimiser import Optimiser
 STEPS_BEFORE_RECORDING = 3
 
 
-class Stepper:
+class TrainingStep:
     def __init__(self, objective: nn.Module, optimiser: Optimiser) -> None:
         self.objective, self.optimiser = objective, optimiser
 
@@ -22,7 +22,7 @@ class Stepper:
         return loss.detach()
 
 
-class ReplayedStepper(Stepper):
+class CudaGraphStep(TrainingStep):
     def __init__(self, objective: nn.Module, optimiser: Optimiser) -> None:
         super().__init__(objective, optimiser)
         self.stream, self.graph, self.calls = torch.cuda.Stream(), torch.cuda.CUDAGraph(), 0

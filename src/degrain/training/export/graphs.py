@@ -11,9 +11,13 @@ import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
 from degrain.backends.cpu import CHECKSUM_KEY, checksum
+from degrain.networks.base import Network
 from degrain.networks.storage import SCALE_SUFFIX, decode, read_header
+from degrain.training.export.samples import trace_inputs
 
 OPSET = 17
 TYPES = {"F32": TensorProto.FLOAT, "F16": TensorProto.FLOAT16, "I8": TensorProto.INT8}
@@ -28,6 +32,26 @@ class _OnlyGivenInputs(nn.Module):
 
     def forward(self, *inputs: Tensor) -> Tensor:
         return self.module(*inputs)
+
+
+def export_graph(network: Network, role: str, module: nn.Module, weights: bytes, weights_name: str) -> bytes:
+    if role == "meter":
+        free_axes = {"patches": {0: "count"}}
+    else:
+        sides = {2: "height", 3: "width"}
+        free_axes = {} if network.geometry.tile else {"image": sides, "output": sides}
+    model = trace(module, trace_inputs(network, role), free_axes)
+    link_weights(model, weights, weights_name)
+    return model.SerializeToString()
+
+
+def count_macs(network: Network) -> int:
+    """Multiply-adds a pixel in the convolutions and matrix products at inference, without tile overlap."""
+    inputs = trace_inputs(network, "float")
+    # The counter does not see inside the fused attention kernels.
+    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        network.graphs()["float"].forward(*inputs.values())
+    return round(counter.get_total_flops() / 2 / inputs["image"][0, 0].numel())
 
 
 def trace(

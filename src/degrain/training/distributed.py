@@ -12,14 +12,14 @@ from degrain.errors import TrainingError
 
 
 @dataclass(frozen=True)
-class Team:
+class World:
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
-        """Only the leader writes files and reports."""
+    def is_main(self) -> bool:
+        """Only the main process writes files and reports."""
         return self.rank == 0
 
     def mean(self, *values: float) -> list[float]:
@@ -32,7 +32,7 @@ class Team:
 
 
 @contextmanager
-def join_team(device: str) -> Iterator[Team]:
+def join_world(device: str) -> Iterator[World]:
     if device not in ("auto", "cpu", "cuda"):
         raise TrainingError(f"device must be auto, cpu or cuda, not {device!r}")
     if device == "cuda" and not torch.cuda.is_available():
@@ -43,10 +43,10 @@ def join_team(device: str) -> Iterator[Team]:
         torch.cuda.set_device(chosen)
         torch.backends.cudnn.benchmark = True
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(chosen)
+        yield World(chosen)
         return
     distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
     try:
-        yield Team(chosen, distributed.get_rank(), distributed.get_world_size())
+        yield World(chosen, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()

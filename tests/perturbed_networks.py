@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from degrain.networks import build
-from degrain.training.export import write_model
+from degrain.training.export import export_network
 
 SMALL = {
     "hdcnn": {"without": "rvb"},
@@ -13,7 +13,7 @@ SMALL = {
 }
 
 
-def stirred(architecture, channels=1, **arguments):
+def perturbed(architecture, channels=1, **arguments):
     torch.manual_seed(0)
     network = build(architecture, channels, arguments)
     with torch.no_grad():
@@ -28,7 +28,7 @@ def stirred(architecture, channels=1, **arguments):
 
 
 def export(network, folder, architecture, arguments, **options):
-    return write_model(
+    return export_network(
         network,
         folder,
         architecture=architecture,

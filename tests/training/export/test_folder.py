@@ -4,18 +4,18 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from stirred import SMALL, export, noisy_batch, stirred
+from perturbed_networks import SMALL, export, noisy_batch, perturbed
 
 from degrain.backends.cpu import onnxruntime
 from degrain.errors import FileError, ModelError
 from degrain.networks import build
 from degrain.networks.hdcnn import FusedHDCNN
 from degrain.networks.storage import load_network
-from degrain.training.export import count_macs
+from degrain.training.export.graphs import count_macs
 
 
 def export_small(folder, **options):
-    return export(stirred("hdcnn", **SMALL["hdcnn"]), folder, "hdcnn", SMALL["hdcnn"], **options)
+    return export(perturbed("hdcnn", **SMALL["hdcnn"]), folder, "hdcnn", SMALL["hdcnn"], **options)
 
 
 def contents(folder):
@@ -32,7 +32,7 @@ def steps_at_run_time(graph, scratch):
 
 
 def test_hdcnn_is_stored_once_in_trainable_form_and_runs_as_34_convolutions(tmp_path):
-    network, folder = stirred("hdcnn").train(), tmp_path / "model"
+    network, folder = perturbed("hdcnn").train(), tmp_path / "model"
     card = export(network, folder, "hdcnn", {})
     assert network.training
     assert (card.parameters, card.macs_per_pixel, card.geometry.halo) == (1_280_513, 1_180_800, 35)
@@ -43,7 +43,7 @@ def test_hdcnn_is_stored_once_in_trainable_form_and_runs_as_34_convolutions(tmp_
 
 
 def test_dtnet_with_8_bit_weights_takes_about_a_byte_each(tmp_path):
-    network = stirred("dtnet", 3, layers=1)
+    network = perturbed("dtnet", 3, layers=1)
     card = export(network, tmp_path / "model", "dtnet", {"layers": 1}, weight_bits=8)
     assert sum(map(len, contents(tmp_path).values())) < 1.15 * card.parameters
     assert "Cast" not in steps_at_run_time(tmp_path / "model/float.onnx", tmp_path)
@@ -60,29 +60,29 @@ def test_dtnets_multiply_adds_include_attention_and_the_dynamic_filter():
 def test_dtnet_gets_integer_products_unless_it_follows_the_papers_equations(tmp_path):
     for name, changes in {"default": {}, "paper": {"global_residual": False}, "one": {"layers": 1}}.items():
         arguments = {"layers": 2} | changes
-        card = export(stirred("dtnet", 1, **arguments), tmp_path / name, "dtnet", arguments)
+        card = export(perturbed("dtnet", 1, **arguments), tmp_path / name, "dtnet", arguments)
         assert ("int8" in card.graphs) == (name == "default")
     steps = steps_at_run_time(tmp_path / "default/int8.onnx", tmp_path)
     assert steps["DynamicQuantizeMatMul"] + steps["MatMulIntegerToFloat"] == 6
 
 
-@pytest.mark.parametrize("arguments", [{}, {"gated": True, "knee": 0.15}])
+@pytest.mark.parametrize("arguments", [{"gated": False}, {}])
 def test_the_int8_graph_of_fast_runs_on_integers_and_shares_the_weights(tmp_path, arguments):
-    card = export(stirred("fast", 3, **arguments), tmp_path / "model", "fast", arguments)
+    card = export(perturbed("fast", 3, **arguments), tmp_path / "model", "fast", arguments)
     assert card.graphs.keys() == {"float", "int8", "meter"}
     assert sum(map(len, contents(tmp_path).values())) < 2.2 * card.parameters
     steps = steps_at_run_time(tmp_path / "model/int8.onnx", tmp_path)
     assert steps["QLinearConv"] > 3 * steps["Conv"]
-    assert steps["QLinearMul"] == (6 if arguments else 0)
+    assert steps["QLinearMul"] == (0 if arguments else 12)
     assert (steps["QuantizeLinear"], steps["DequantizeLinear"]) == (3, 1)  # the heads and the tail alone
 
 
 def test_weights_on_their_grid_are_stored_in_a_byte_each_without_loss(tmp_path):
-    network = stirred("fast", 3)
+    network = perturbed("fast", 3)
     network.round_weights()
     card = export(network, tmp_path, "fast", {})
     assert (tmp_path / card.weights).stat().st_size < 1.2 * card.parameters
-    name = "trunk.encoder.0.first.weight"
+    name = "trunk.encoder.0.filters.weight"
     stored = load_network(tmp_path).get_parameter(name)
     torch.testing.assert_close(stored, network.get_parameter(name), rtol=1e-6, atol=0)
 
