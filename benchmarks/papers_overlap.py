@@ -12,6 +12,7 @@ import numpy as np
 from ledger import markdown_table
 
 from degrain.evaluate import evaluate
+from degrain.models.catalog import choose_model
 from degrain.pipeline.denoiser import Denoiser, load_model
 
 
@@ -27,15 +28,16 @@ def main(
 ) -> None:
     """Print a Markdown table with a row for each overlap, in pixels."""
     loaded, channels = load_model(model, device=device), 1 if grey else 3
-    engine = loaded.engine(channels, None)
-    if (tile := engine.card.geometry.tile) is None:
+    chosen = choose_model(loaded.models, channels, None)
+    backend, card = loaded.runner.backend(chosen), chosen.card
+    if (tile := card.geometry.tile) is None:
         raise SystemExit(f"{model} is tiled exactly, so it has no overlap to choose")
-    engine.backend(np.zeros((2, engine.card.channels, tile, tile), np.float32))  # a first call is slower
+    backend(np.zeros((2, card.channels, tile, tile), np.float32))  # a first call is slower
 
     lines = [["Overlap", "Tiles over a pixel", "PSNR (dB)", "Seconds a picture"]]
     for overlap in overlaps:
         denoiser = Denoiser.from_backend(
-            engine.backend, engine.card, device=loaded.device, threads=loaded.threads, overlap=overlap
+            backend, card, device=loaded.device, threads=loaded.runner.threads, overlap=overlap
         )
         mean = evaluate(denoiser, data, sigma=sigma, blind=True, grey=grey, ssim=False, limit=limit).mean
         work = (tile / (tile - overlap)) ** 2

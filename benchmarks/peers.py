@@ -22,10 +22,10 @@ from ledger import Ledger, markdown_table, weights_stamp
 
 import degrain
 from degrain.core.threads import usable_cores
+from degrain.core.types import Pixels
 from degrain.evaluate import Method, add_noise, evaluate
 from degrain.io import find_images, read_image
 from degrain.pipeline.controls import LUMA_WEIGHTS
-from degrain.pipeline.pixels import Pixels
 
 SIGMA = 25
 Kind = Literal["colour", "grey"]

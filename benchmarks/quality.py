@@ -21,8 +21,8 @@ from skimage.data import page, text
 
 import degrain
 from degrain.core.threads import usable_cores
+from degrain.core.types import Pixels
 from degrain.evaluate import Case, Method, add_noise, evaluate, score_cases
-from degrain.pipeline.pixels import Pixels
 
 BUILDINGS = ("102061", "119082", "126007", "148026", "148089", "223061")
 """Model-labelled, from a contact sheet."""

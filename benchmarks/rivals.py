@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from degrain.backends.cpu import onnxruntime  # imported there with its telemetry off
+from degrain.core.types import Pixels
 from degrain.evaluate import Method
-from degrain.pipeline.pixels import Pixels
 
 
 def ffdnet(folder: Path, threads: int) -> Method:

@@ -21,6 +21,10 @@ class TrainingError(DegrainError):
     """A run that cannot start or go on."""
 
 
+class ForkError(DegrainError):
+    """A forked process that cannot use what its parent had started."""
+
+
 class MissingExtraError(DegrainError, ImportError):
     """A feature whose optional dependencies are not installed."""
 

@@ -17,7 +17,7 @@ from degrain.batch import denoise_files, worker
 from degrain.batch.quota import Quota
 from degrain.errors import FileError, InputError, ModelError
 from degrain.io import atomic, read_image
-from degrain.pipeline import engine
+from degrain.pipeline import running
 
 
 @pytest.fixture
@@ -128,8 +128,8 @@ def test_large_photos_are_held_one_at_a_time_and_never_as_floats(tmp_path, monke
         (tmp_path / f"{number}.jpg").write_bytes(first.read_bytes())
     halve = degrain.Denoiser.from_backend(lambda batch, profile: batch / 2, make_card(3, takes_profile=False))
     monkeypatch.setattr(worker, "load_model", lambda *args, **options: halve)
-    monkeypatch.setattr(worker, "MEMORY", pixels.nbytes)
-    monkeypatch.setattr(engine, "TILE_PIXELS", 40_000)
+    monkeypatch.setattr(worker, "DECODED_MEMORY", pixels.nbytes)
+    monkeypatch.setattr(running, "TILE_PIXELS", 40_000)
     tracemalloc.start()
     statuses = [result.status for result in denoise_files(tmp_path, sigma=10, threads=2)]
     peak = tracemalloc.get_traced_memory()[1]  # Without the decoded input, which is libvips's memory.

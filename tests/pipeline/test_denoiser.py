@@ -14,7 +14,7 @@ from stand_ins import blur_denoiser, make_card
 import degrain
 from degrain.errors import InputError, ModelError
 from degrain.noise import profile_level, white_profile
-from degrain.pipeline import engine
+from degrain.pipeline import running
 from degrain.pipeline.controls import LUMA_WEIGHTS
 
 DTYPES = ["u1", "i1", "u2", "i2", ">u2", "u4", "i4", "u8", "i8", "f2", "f4", ">f4", "f8", "g"]
@@ -155,7 +155,7 @@ def test_axes_can_be_in_any_order():
 def test_each_channel_of_a_stack_has_one_scale_and_each_plane_its_own_noise():
     denoiser, backend = blur_denoiser()
     dim = np.stack([noisy((64, 64), np.uint16, 100, 300 + 100 * z, 0.02 * (z + 1)) for z in range(3)])
-    denoiser(np.stack([dim, dim * 8], axis=1), axes="ZCYX")
+    denoiser(np.stack([dim, dim * 8]), axes="CZYX")
     gains = [
         batch.std() / plane.std() for (batch, _), plane in zip(backend.calls, [*dim, *dim * 8], strict=True)
     ]
@@ -224,7 +224,7 @@ def test_progress_rises_to_one(shape, axes):
 
 
 def test_no_float_copy_of_the_whole_picture_is_made(monkeypatch):
-    monkeypatch.setattr(engine, "TILE_PIXELS", 40_000)
+    monkeypatch.setattr(running, "TILE_PIXELS", 40_000)
     picture = np.random.default_rng(0).integers(0, 256, (1500, 2000, 3), np.uint8)
     denoiser = degrain.Denoiser.from_backend(
         lambda batch, profile: batch / 2, make_card(3, takes_profile=False)

@@ -34,7 +34,17 @@ def tiled_run(picture, region, network, workers=1):
     def read(box):
         return picture[:, *box.slices].copy()
 
-    return TiledRun(picture.shape[1:], region, read, network, write, workers, shares.append), found, shares
+    def run_network(batch, boxes):
+        for tile, box in zip(batch, boxes, strict=True):
+            inside = read(box)
+            np.testing.assert_array_equal(tile[:, : inside.shape[1], : inside.shape[2]], inside)
+        return network(batch)
+
+    return (
+        TiledRun(picture.shape[1:], region, read, run_network, write, workers, shares.append),
+        found,
+        shares,
+    )
 
 
 def random_picture(shape):

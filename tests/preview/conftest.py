@@ -17,13 +17,13 @@ def start():
 @pytest.fixture
 def network_pixels(monkeypatch):
     """A list that gains the size of each batch that reaches a network."""
-    from degrain.pipeline.engine import Engine
+    from degrain.pipeline.running import Runner
 
-    sizes, denoise = [], Engine.denoise
+    sizes, denoise = [], Runner._denoise_tiles
 
-    def counted(self, batch, profile):
+    def counted(self, backend, calibration, batch, tiles):
         sizes.append(batch[:, 0].size)
-        return denoise(self, batch, profile)
+        return denoise(self, backend, calibration, batch, tiles)
 
-    monkeypatch.setattr(Engine, "denoise", counted)
+    monkeypatch.setattr(Runner, "_denoise_tiles", counted)
     return sizes

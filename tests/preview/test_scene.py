@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 from previewing import ask, noisy_photo, shown, worst_difference, write_photo
 
 from degrain.pipeline.denoiser import Denoiser
+from degrain.pipeline.regions import gaps
 from degrain.preview.display import shrunk
-from degrain.preview.removal import gaps
 
 CONTROLS = {"strength": 0.9, "luma": 0.35, "chroma": 1}
 
@@ -132,8 +132,7 @@ def test_each_plane_of_a_stack_is_that_of_the_saved_one(start, tmp_path, layout)
 def test_a_stack_is_scaled_by_the_same_planes_as_when_saved(start, tmp_path, monkeypatch, planes_in_memory):
     stack = np.arange(24 * 16, dtype=np.uint16).reshape(12, 2, 4, 4)
     tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
-    for module in ("batch.worker", "preview.document"):
-        monkeypatch.setattr(f"degrain.{module}.MEMORY", planes_in_memory * stack[0, 0].nbytes)
+    monkeypatch.setattr("degrain.pipeline.stacks.DECODED_MEMORY", planes_in_memory * stack[0, 0].nbytes)
     sampled, prepare = [], Denoiser.prepare
 
     def noting(self, planes, **options):

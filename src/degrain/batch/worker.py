@@ -7,7 +7,6 @@ from dataclasses import replace
 from degrain.batch.jobs import Job, Result, Settings
 from degrain.batch.planes import Cleaner
 from degrain.batch.quota import Quota
-from degrain.core.threads import map_in_order
 from degrain.core.types import Progress
 from degrain.errors import FileError, InputError, MissingExtraError
 from degrain.io import open_image, write_pictures
@@ -15,9 +14,7 @@ from degrain.io.atomic import NameTakenError
 from degrain.io.formats import RAW, TIFF, WRITABLE, format_named
 from degrain.io.picture import ImageFile
 from degrain.pipeline.denoiser import Denoiser, load_model
-
-MEMORY = 256 * 2**20
-"""The decoded input that is held at once: three 24-megapixel photos. A larger plane runs alone."""
+from degrain.pipeline.stacks import DECODED_MEMORY
 
 
 class Worker:
@@ -25,7 +22,7 @@ class Worker:
 
     def __init__(self, settings: Settings, cores: int, files: int) -> None:
         self._settings, self._cores, self._files = settings, cores, files
-        self._memory = Quota(MEMORY)
+        self._memory = Quota(DECODED_MEMORY)
         self._denoiser: Denoiser | None = None
         self._loading = threading.Lock()
 
@@ -55,18 +52,18 @@ class Worker:
         return replace(result, seconds=round(time.perf_counter() - start, 3))
 
     def _denoise(self, job: Job, file: ImageFile, progress: Progress) -> Result:
-        count = len(file.channels)
+        count = file.plane_count
         form = format_named(job.target) if job.named else TIFF if file.format is RAW else file.format
         # `map_in_order` holds two planes for each worker, and one more.
-        workers = max(min(self._cores + 1, count, (MEMORY // file.plane_bytes - 1) // 2), 1)
+        workers = max(min(self._cores + 1, count, (DECODED_MEMORY // file.plane_bytes - 1) // 2), 1)
         crowded = max(self._files, count if workers > 1 else 1) >= 2 * self._cores
         cleaner = Cleaner(self.load, self._settings, crowded)
         with self._memory.share(file.plane_bytes * min(count, 2 * workers + 1)):
             progress(0.0)
-            tasks = cleaner.tasks(file, form, MEMORY, lambda share: progress(0.98 * share))
+            pictures = cleaner.pictures(file, form, workers, lambda share: progress(0.98 * share))
             notes = write_pictures(
                 job.target,
-                map_in_order(lambda task: task(), tasks, workers),
+                pictures,
                 source=job.source,
                 form=form,
                 size=file.plane_bytes * count,

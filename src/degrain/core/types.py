@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+Pixels = NDArray[Any]
+"""Integers or floats of any width."""
 Floats = NDArray[np.float32]
+Colour = Literal["grey", "rgb", "cmyk", "channels"]
+SAMPLES = {"grey": 1, "rgb": 3, "cmyk": 4}
+NETWORK_COLOURS: dict[int, Colour] = {1: "grey", 3: "rgb"}
+"""What a network can take, by the `channels` of its card. Any other picture is split into grey ones."""
 Progress = Callable[[float], None]
 """Receives the finished share of a piece of work, from 0 to 1."""
 

@@ -16,12 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from degrain.core.types import Floats, Progress
+from degrain.core.pixels import nominal_peak
+from degrain.core.types import Floats, Pixels, Progress
 from degrain.errors import FileError, InputError
 from degrain.evaluate import metrics
 from degrain.pipeline.controls import LUMA_WEIGHTS, check_sigma
-from degrain.pipeline.pixels import Pixels
-from degrain.pipeline.scale import nominal_peak
 
 Method = Callable[..., Pixels]
 """Called as `method(noisy, sigma=...)`, with sigma in the array's units, or None if it is not to know."""

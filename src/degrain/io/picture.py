@@ -1,14 +1,15 @@
 """One plane of an image file, with everything that goes with it."""
 
-import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from degrain.core.stack import Index, Plane, Stack
+from degrain.core.types import SAMPLES, Colour
 from degrain.errors import FileError
 from degrain.io.formats import Format
 
@@ -16,9 +17,6 @@ PIXEL_LIMIT = 500_000_000
 """The most pixels in one plane. A stack may have any number of planes."""
 PLANE_BYTE_LIMIT = 16 * PIXEL_LIMIT
 """Stops a plane of few pixels and very many samples. It allows float RGBA at the pixel limit."""
-
-Colour = Literal["grey", "rgb", "cmyk", "channels"]
-SAMPLES = {"grey": 1, "rgb": 3, "cmyk": 4}
 
 
 @dataclass(frozen=True)
@@ -50,20 +48,13 @@ NO_METADATA = Metadata()
 
 
 @dataclass(frozen=True)
-class Picture:
+class Picture(Plane):
     """The pixels as stored, not rotated. `metadata.orientation` and `metadata.icc` say how to show them."""
 
-    pixels: NDArray[Any]
-    """HxW for "grey", HxWx3 for "rgb", HxWx4 for "cmyk" and HxWxN for independent "channels"."""
-    colour: Colour
     metadata: Metadata = NO_METADATA
-    alpha: NDArray[Any] | None = None
-    """HxW, of the pixels' dtype."""
-    premultiplied: bool = False
+    _: KW_ONLY
     masks: NDArray[Any] | None = None
     """HxWxN: a TIFF's further extra samples, such as saved selections."""
-    bits: int | None = None
-    """The depth, where it is less than the dtype's: with 10, values run from 0 to 1023."""
     inverted: bool = False
     """Zero is white."""
 
@@ -74,31 +65,15 @@ class Picture:
         """Split HxWxN samples into colour and, if one is left over, alpha."""
         count = SAMPLES[colour]
         alpha = samples[..., count] if samples.shape[2] > count else None
-        return cls(samples[..., 0] if count == 1 else samples[..., :count], colour, metadata, alpha, **rest)
+        return cls(
+            samples[..., 0] if count == 1 else samples[..., :count], colour, metadata, alpha=alpha, **rest
+        )
 
     @property
     def samples(self) -> NDArray[Any]:
         """Colour, alpha and masks as one contiguous HxWxN array."""
         parts = [np.atleast_3d(part) for part in (self.pixels, self.alpha, self.masks) if part is not None]
         return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.concatenate(parts, axis=2)
-
-    @property
-    def planes(self) -> list[NDArray[Any]]:
-        """The parts that are denoised apart: the whole of grey or RGB, else each channel."""
-        if self.colour in ("grey", "rgb"):
-            return [self.pixels]
-        return list(np.moveaxis(self.pixels, 2, 0))
-
-    @property
-    def depth(self) -> int:
-        """Bits a sample."""
-        return self.bits or 8 * self.pixels.dtype.itemsize
-
-    @property
-    def white(self) -> float:
-        """The value of full brightness and of opaque alpha: 1 for floats."""
-        kind = self.pixels.dtype.kind
-        return 1 if kind == "f" else 2 ** (self.depth - (kind == "i")) - 1
 
     def turned(self, array: NDArray[Any]) -> NDArray[Any]:
         """A view of the pixels, or of an array like them, the way up that a viewer shows them."""
@@ -141,14 +116,22 @@ class ImageFile:
         return sum(len(series.planes) for series in self.series)
 
     @cached_property
-    def channels(self) -> Sequence[Hashable]:
-        """A key for each plane. Planes with equal keys are one channel of one stack."""
-        keys: dict[int, Hashable] = {}
-        for number, series in enumerate(self.series):
-            at = series.axes.find("C")
-            step, count = (math.prod(series.shape[at + 1 :]), series.shape[at]) if at >= 0 else (1, 1)
-            keys |= {index: (number, place // step % count) for place, index in enumerate(series.planes)}
-        return [keys[index] for index in range(len(keys))]
+    def places(self) -> list[tuple[Stack[Picture], Index]]:
+        """For each plane of the file, in order: its series as a stack, and where it lies in that."""
+        found: dict[int, tuple[Stack[Picture], Index]] = {}
+        for series in self.series:
+            read = partial(_read_at, self.read, np.reshape(series.planes, series.shape))
+            stack = Stack(
+                series.axes, series.shape, read, self.plane_bytes, series.pixel_size, series.channel_names
+            )
+            found |= {
+                plane: (stack, index) for plane, index in zip(series.planes, stack.indices(), strict=True)
+            }
+        return [found[plane] for plane in range(len(found))]
+
+
+def _read_at(read: Callable[[int], Picture], planes: NDArray[np.intp], index: Index) -> Picture:
+    return read(int(planes[index]))
 
 
 def checked_size(height: int, width: int, pixel_bytes: int) -> int:

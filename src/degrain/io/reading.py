@@ -48,7 +48,7 @@ def read_planes(path: str | os.PathLike[str]) -> Iterator[NDArray[Any]]:
     """Every plane and channel of a file, one at a time: each HxW, or HxWx3 if it is RGB."""
     with open_image(path) as file:
         for index in range(file.plane_count):
-            yield from file.read(index).planes
+            yield from (part[..., 0] if part.shape[2] == 1 else part for part in file.read(index).parts)
 
 
 @contextmanager

@@ -12,10 +12,11 @@ import tifffile
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
+from degrain.core.types import SAMPLES, Colour
 from degrain.errors import FileError
 from degrain.io import exif, tiff_series
 from degrain.io.formats import RAW, TIFF
-from degrain.io.picture import SAMPLES, Colour, ImageFile, Metadata, Picture, checked_size, cut_short
+from degrain.io.picture import ImageFile, Metadata, Picture, checked_size, cut_short
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 

@@ -9,8 +9,9 @@ import numpy as np
 import pyvips
 from numpy.typing import NDArray
 
+from degrain.core.types import Colour
 from degrain.io.formats import Format
-from degrain.io.picture import Colour, ImageFile, Metadata, Picture, checked_size
+from degrain.io.picture import ImageFile, Metadata, Picture, checked_size
 
 # The cache would hold decoded pictures in memory, and serve a rewritten file stale.
 pyvips.cache_set_max(0)

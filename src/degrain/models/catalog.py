@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from degrain.errors import ModelError
 from degrain.models.card import CARD_FILE, Card, read_card
@@ -16,6 +17,16 @@ SIGMA_FIT = 0.08
 class Model:
     folder: Path
     card: Card
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Shipped weights travel by name, as another machine has them in another folder.
+        if self.folder.parent == WEIGHTS:
+            return _shipped_model, (self.folder.name, self.card)
+        return Model, (self.folder, self.card)
+
+
+def _shipped_model(name: str, card: Card) -> Model:
+    return Model(WEIGHTS / name, card)
 
 
 def list_models() -> list[Model]:

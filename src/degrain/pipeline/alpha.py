@@ -1,18 +1,21 @@
 """Denoising beside transparency. What lies under it, often black, must not bleed into the visible edge."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from degrain.pipeline.pixels import Pixels
+from degrain.core.stack import Plane
+from degrain.core.types import Pixels
 
 MARGIN = 8
 """How far the visible picture is continued under the transparency."""
 
 
-def continued(pixels: Pixels, alpha: Pixels | None) -> Pixels:
-    """The pixels, with the visible ones mirrored a little way into the fully transparent parts."""
-    if alpha is None or (visible := alpha != 0).all():
-        return pixels
-    result = pixels.copy()
+def continued(plane: Plane) -> Plane:
+    """The plane, with its visible pixels mirrored a little way into the fully transparent parts."""
+    if plane.alpha is None or (visible := plane.alpha != 0).all():
+        return plane
+    result = plane.pixels.copy()
     # Views in which each of the four directions runs down the first axis.
     views = [(np.rot90(result, turns), np.rot90(visible, turns)) for turns in range(4)]
     edges = [np.nonzero(seen[:-1] & ~seen[1:]) for _, seen in views]
@@ -22,14 +25,14 @@ def continued(pixels: Pixels, alpha: Pixels | None) -> Pixels:
             inside = np.where(seen[inside, columns], inside, rows)
             hidden = ~seen[outside, columns]
             turned[outside[hidden], columns[hidden]] = turned[inside[hidden], columns[hidden]]
-    return result
+    return replace(plane, pixels=result)
 
 
-def restore(clean: Pixels, pixels: Pixels, alpha: Pixels | None, premultiplied: bool = False) -> None:
+def restore(clean: Pixels, noisy: Plane) -> None:
     """Put back what was under full transparency, and keep premultiplied colours within their alpha."""
-    if alpha is None:
+    if noisy.alpha is None:
         return
-    alpha = alpha[..., None] if clean.ndim == 3 else alpha
-    np.copyto(clean, pixels, where=alpha == 0)
-    if premultiplied and clean.dtype.kind != "f":
-        np.minimum(clean, np.maximum(alpha, pixels), out=clean)
+    alpha = noisy.alpha[..., None] if clean.ndim == 3 else noisy.alpha
+    np.copyto(clean, noisy.pixels, where=alpha == 0)
+    if noisy.premultiplied and clean.dtype.kind != "f":
+        np.minimum(clean, np.maximum(alpha, noisy.pixels), out=clean)

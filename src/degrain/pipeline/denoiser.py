@@ -2,8 +2,7 @@
 
 import math
 import os
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -11,52 +10,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from degrain.backends import choose_device, open_backend
-from degrain.core.threads import map_in_order, usable_cores
-from degrain.core.types import Backend, Progress
-from degrain.errors import InputError
+from degrain.core.arrays import Axes, array_stack, as_array
+from degrain.core.stack import Index, Plane, Stack
+from degrain.core.types import SAMPLES, Backend, Pixels, Progress
 from degrain.models.card import Card
 from degrain.models.catalog import WEIGHTS, Model, choose_model, find_models
-from degrain.pipeline import alpha
 from degrain.pipeline.controls import Controls, check_sigma
-from degrain.pipeline.engine import GPU_WORKERS, Engine
-from degrain.pipeline.pixels import Pixels, as_pixels, split_alpha, split_channels, spread
 from degrain.pipeline.prepared import Prepared
+from degrain.pipeline.running import Runner
+from degrain.pipeline.stacks import StackLoop, overall_noise, sample_indices, sample_parts
 from degrain.pipeline.tiling import DEFAULT_OVERLAP
-
-__all__ = ["STACK_SAMPLES", "Denoiser", "Prepared", "denoise", "estimate_noise", "load_model"]
-
-STACK_SAMPLES = 9
-"""How many planes, spread through a stack, fix its value scale."""
 
 
 class Denoiser:
-    """A loaded model. It is reusable and thread-safe; call it like `degrain.denoise`."""
+    """A loaded model. It is reusable and thread-safe, and it pickles; call it like `degrain.denoise`."""
 
-    def __init__(
-        self,
-        models: list[Model],
-        open_model: Callable[[Model], Backend],
-        *,
-        device: str = "cpu",
-        threads: int | None = None,
-        overlap: int = DEFAULT_OVERLAP,
-    ) -> None:
-        if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
-            raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
-        side = min(model.card.geometry.tile or math.inf for model in models)
-        if not (isinstance(overlap, int | np.integer) and 0 <= overlap < side):
-            raise InputError(f"overlap must be a whole number of pixels, less than a tile, not {overlap!r}")
-        self.models = models
-        self.device = device
-        self._on_gpu = device.startswith("cuda")
-        self.threads = threads or usable_cores()
-        if self._on_gpu:
-            self.threads = min(self.threads, GPU_WORKERS)
-        self.overlap = overlap
-        self._open_model = open_model
-        self._engines: dict[Path, Engine] = {}
-        self._opening = threading.Lock()
-        self._slots = threading.Semaphore(self.threads)
+    def __init__(self, runner: Runner) -> None:
+        self.runner, self.models, self.device = runner, runner.models, runner.device
 
     @classmethod
     def from_backend(
@@ -69,9 +39,7 @@ class Denoiser:
         overlap: int = DEFAULT_OVERLAP,
     ) -> "Denoiser":
         """Wrap a network that is already running. With one thread it is called on the caller's own."""
-        return cls(
-            [Model(Path(), card)], lambda model: backend, device=device, threads=threads, overlap=overlap
-        )
+        return cls(Runner([Model(Path(), card)], lambda folder, card: backend, device, threads, overlap))
 
     def denoise(
         self,
@@ -81,81 +49,57 @@ class Denoiser:
         strength: float = 1.0,
         luma: float = 1.0,
         chroma: float = 1.0,
-        axes: str | None = None,
+        axes: Axes = None,
         progress: Progress | None = None,
     ) -> Pixels:
         """See `degrain.denoise`. `progress` receives the finished share, on the calling thread."""
         controls = Controls(strength, luma, chroma)
         check_sigma(sigma)
-        source = as_pixels(image)
-        channels = split_channels(source, axes)
+        source = as_array(image)
+        stack = array_stack(source, axes)
         result = np.empty(source.shape, source.dtype)
+        targets, count = array_stack(result, axes), math.prod(stack.shape)
+        side_by_side = self._suits_whole_planes(targets)
 
-        def clean(
-            prepared: Prepared, plane: Pixels, out: Pixels, tell: Progress | None, threads: int | None
-        ) -> None:
-            (colours, opacity), (target, _) = split_alpha(plane), split_alpha(out)
-            if opacity is not None:
-                out[..., -1] = opacity
-            prepared.denoise_into(alpha.continued(colours, opacity), target, controls, tell, threads)
-            alpha.restore(target, colours, opacity)
-
-        jobs = []
-        for planes, targets in zip(channels, split_channels(result, axes), strict=True):
-            prepared = self._prepare_stack(planes, sigma)
-            jobs += [partial(clean, prepared, *pair) for pair in zip(planes, targets, strict=True)]
-
-        def report(done: int, share: float) -> None:
+        def report(number: int, share: float) -> None:
             if progress:
-                progress((done + share) / len(jobs))
+                progress((number + share) / count)
 
-        if self._suits_whole_planes(split_alpha(channels[0][0])[0], len(jobs)):
-            for done, _ in enumerate(map_in_order(lambda job: job(None, 1), jobs, self.threads)):
-                report(done, 1.0)
+        def target(index: Index) -> Pixels:
+            return targets.read(index).pixels
+
+        prepare = partial(Prepared, self.runner, sigma=sigma, with_noise=False)
+        if side_by_side:
+            loop = StackLoop(prepare, controls, self.runner.threads, unsplit_pixels=math.inf, target=target)
         else:
-            for done, job in enumerate(jobs):
-                job(partial(report, done), None)
+            loop = StackLoop(prepare, controls, progress=report, target=target)
+        planes = loop.run((stack, index) for index in stack.indices())
+        for number, (index, plane) in enumerate(zip(stack.indices(), planes, strict=True)):
+            if (opacity := targets.read(index).alpha) is not None:
+                opacity[...] = plane.alpha
+            if side_by_side:
+                report(number, 1.0)
         return result
+
+    __call__ = denoise
 
     def prepare(self, planes: Sequence[ArrayLike], *, sigma: float | None = None) -> Prepared:
         """Fix the value scale of one channel from sample planes: a photo, or a few planes of a stack."""
-        return Prepared(self, planes, sigma)
+        return Prepared(self.runner, planes, sigma)
 
-    def estimate_noise(self, image: ArrayLike, *, axes: str | None = None) -> float:
+    def estimate_noise(self, image: ArrayLike, *, axes: Axes = None) -> float:
         """See `degrain.estimate_noise`."""
-        levels = [
-            self._prepare_stack(planes, None).noise for planes in split_channels(as_pixels(image), axes)
-        ]
-        return math.hypot(*levels) / math.sqrt(len(levels))
+        stack = array_stack(as_array(image), axes)
+        samples = (map(stack.read, sample_indices(stack, channel)) for channel in range(stack.length("C")))
+        return overall_noise([self.prepare(part) for planes in samples for part in sample_parts(planes)])
 
-    def engine(self, channels: int, sigma: float | None) -> Engine:
-        """The weights for a picture, opened on first use. Sigma is on the 0-255 scale."""
-        model = choose_model(self.models, channels, sigma)
-        with self._opening:
-            if model.folder not in self._engines:
-                self._engines[model.folder] = Engine(
-                    self._open_model(model), model.card, self.overlap, self._slots, self._on_gpu
-                )
-            return self._engines[model.folder]
-
-    def meter(self, channels: int) -> Engine:
-        """Weights that can measure noise: this model's own, or else those of `fast`."""
-        measures = choose_model(self.models, channels, None).card.takes_profile
-        return (self if measures else _shipped("fast", "cpu")).engine(channels, None)
-
-    def _prepare_stack(self, planes: list[Pixels], sigma: float | None) -> Prepared:
-        return self.prepare(
-            [split_alpha(planes[i])[0] for i in spread(len(planes), STACK_SAMPLES)], sigma=sigma
-        )
-
-    def _suits_whole_planes(self, plane: Pixels, count: int) -> bool:
+    def _suits_whole_planes(self, stack: Stack[Plane]) -> bool:
         """Whether each worker should take planes of its own, which need no halo, instead of tiles."""
-        if count < 2 * self.threads:
+        if math.prod(stack.shape) < 2 * self.runner.threads:
             return False
-        engine = self.engine(plane.shape[2], None)
-        return plane.shape[0] * plane.shape[1] <= engine.tile_pixels(plane.shape, self.threads)
-
-    __call__ = denoise
+        height, width, channels = stack.read(next(stack.indices())).parts[0].shape
+        card = choose_model(self.models, channels, None).card
+        return height * width <= self.runner.tile_pixels(card, (height, width), self.runner.threads)
 
 
 def load_model(
@@ -170,15 +114,14 @@ def load_model(
 
     `threads` defaults to the cores that the process may use. `overlap` is for DTNet, whose tiles are blended.
     """
-
-    def open_model(model: Model) -> Backend:
-        return open_backend(model.folder, model.card, device=device, threads=1, precision=precision)
-
     models, device = find_models(name_or_folder), choose_device(device)
-    denoiser = Denoiser(models, open_model, device=device, threads=threads, overlap=overlap)
+    runner = Runner(
+        models, partial(open_backend, device=device, precision=precision), device, threads, overlap
+    )
     if len(models) == 1 or precision != "auto":
-        denoiser.engine(3, None)  # so that damaged weights or a wrong precision are reported now
-    return denoiser
+        # So that damaged weights or a wrong precision are reported now.
+        runner.backend(choose_model(models, SAMPLES["rgb"], None))
+    return Denoiser(runner)
 
 
 def denoise(
@@ -189,7 +132,7 @@ def denoise(
     strength: float = 1.0,
     luma: float = 1.0,
     chroma: float = 1.0,
-    axes: str | None = None,
+    axes: Axes = None,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Pixels:
@@ -210,7 +153,7 @@ def denoise(
     )
 
 
-def estimate_noise(image: ArrayLike, *, axes: str | None = None) -> float:
+def estimate_noise(image: ArrayLike, *, axes: Axes = None) -> float:
     """The RMS of a picture's noise, of whatever kind, in the image's own units."""
     return _shipped("fast", "cpu").estimate_noise(image, axes=axes)
 

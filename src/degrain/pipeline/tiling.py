@@ -130,7 +130,8 @@ class TiledRun:
     region: Box
     read: Callable[[Box], Floats]
     """Gives a part of the picture as the network takes it, CHW."""
-    network: Callable[[Floats], Floats]
+    network: Callable[[Floats, list[Box]], Floats]
+    """Denoises a batch, given the box of each tile. A box may pass the bottom and right borders."""
     write: Callable[[Box, Floats], None]
     """Takes the noise found in a part, CHW, and may overwrite it. Each pixel comes once, on any thread."""
     workers: int
@@ -142,7 +143,7 @@ class TiledRun:
         def work(tile: Tile) -> None:
             noisy = self._padded(tile.source)
             kept = (slice(None), *tile.target.within(tile.source).slices)
-            clean = self.network(noisy[None])[0]
+            clean = self.network(noisy[None], [tile.source])[0]
             self.write(tile.target, np.subtract(noisy[kept], clean[kept], out=noisy[kept]))
 
         tiles = plan_tiles(self.shape, self.region, geometry, max_pixels, self.workers, tile_cost)
@@ -158,8 +159,9 @@ class TiledRun:
 
         def work(first: int) -> Floats:
             places = (divmod(i, len(columns)) for i in range(first, min(first + batch_size, count)))
-            noisy = np.stack([self._padded(Box(rows[r][0], columns[c][0], side, side)) for r, c in places])
-            return noisy - self.network(noisy)
+            boxes = [Box(rows[r][0], columns[c][0], side, side) for r, c in places]
+            noisy = np.stack([self._padded(box) for box in boxes])
+            return noisy - self.network(noisy, boxes)
 
         batches = map_in_order(work, range(0, count, batch_size), self.workers)
         band: Floats = np.zeros(0, np.float32)

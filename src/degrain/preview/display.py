@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyvips
 
+from degrain.core.pixels import exact_float, strips, thinned
+from degrain.core.types import Pixels
 from degrain.io import Metadata, Picture, vips
 from degrain.io.convert import fitted
 from degrain.io.formats import WEBP
-from degrain.pipeline.pixels import Pixels, as_plane, strips, thinned
-from degrain.pipeline.scale import exact_float, find_scale
+from degrain.pipeline.calibration import find_scale
 from degrain.pipeline.tiling import Box
 
 CLIPPED_SHARE = 0.001
@@ -40,7 +41,7 @@ def find_levels(samples: list[Picture]) -> Levels:
     # A dark photo stays dark, as in any viewer.
     if first.pixels.dtype.kind == "u" and (first.depth < 16 or first.metadata.icc):
         return Levels(nominal, stretched, False)
-    scale = find_scale([as_plane(plane) for sample in samples for plane in sample.planes])
+    scale = find_scale([part for sample in samples for part in sample.parts])
     return Levels(nominal, stretched, (scale.offset, scale.span) != nominal)
 
 

@@ -6,25 +6,26 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from degrain.batch.planes import planes_by_channel, sample_places
-from degrain.batch.worker import MEMORY
 from degrain.io import Picture, open_image
-from degrain.pipeline import alpha
-from degrain.pipeline.denoiser import Denoiser, Prepared
+from degrain.pipeline.denoiser import Denoiser
+from degrain.pipeline.prepared import Prepared
+from degrain.pipeline.regions import RegionCache
+from degrain.pipeline.stacks import DECODED_MEMORY, overall_noise, sample_indices, sample_parts
 from degrain.preview.display import Levels, find_levels
-from degrain.preview.removal import Removal
 
 
 class Position(NamedTuple):
     channel: int = 0
+    """Counted through all the stacks of the file."""
     plane: int = 0
+    """Counted through the channel, along all its axes."""
     band: int = 0
     """One of the independent channels that some TIFFs keep in a single page."""
 
 
 @dataclass(frozen=True)
-class _Channel:
-    samples: list[Picture]
+class _Samples:
+    pictures: list[Picture]
     levels: Levels
 
 
@@ -33,56 +34,58 @@ class Document:
 
     def __init__(self, path: Path, sigma: float | None) -> None:
         self._resources = ExitStack()
-        self._file = self._resources.enter_context(open_image(path))
+        file = self._resources.enter_context(open_image(path))
         self._sigma = sigma
-        self.format = self._file.format
-        self._members = list(planes_by_channel(self._file).values())
+        self.format = file.format
         # The removed noise of these planes takes up to four times their own memory.
-        kept = min(max(MEMORY // self._file.plane_bytes, 2), 256)
-        self._read = lru_cache(kept)(self._file.read)
-        self._channel = lru_cache(4)(self._sample_channel)
+        kept = min(max(DECODED_MEMORY // file.plane_bytes, 2), 256)
+        self._read = lru_cache(kept)(file.read)
+        places = replace(file, read=self._read).places
+        channels = dict.fromkeys((stack, stack.channel_of(index)) for stack, index in places)
+        self._channels = [(stack, channel, list(stack.indices(channel))) for stack, channel in channels]
+        self._sampled = lru_cache(4)(self._sample)
         self._parts = lru_cache(8)(self._prepare)
-        self.removal = lru_cache(kept)(self._start_removal)
+        self.regions = lru_cache(kept)(self._start_regions)
 
     def close(self) -> None:
         self._resources.close()
-        for cache in (self._read, self._channel, self._parts, self.removal):
+        for cache in (self._read, self._sampled, self._parts, self.regions):
             cache.cache_clear()  # They refer to this object, so they would wait for the garbage collector.
 
     def nearest(self, wanted: Position) -> tuple[Position, Position]:
         """The position that exists nearest to a wanted one, and the length of each axis there."""
-        channel = min(wanted.channel, len(self._members) - 1)
-        planes = self._members[channel]
-        plane = min(wanted.plane, len(planes) - 1)
-        page = self._read(planes[plane])
+        channel = min(wanted.channel, len(self._channels) - 1)
+        stack, _, indices = self._channels[channel]
+        plane = min(wanted.plane, len(indices) - 1)
+        page = stack.read(indices[plane])
         bands = page.pixels.shape[2] if page.colour == "channels" else 1
-        sizes = Position(len(self._members), len(planes), bands)
+        sizes = Position(len(self._channels), len(indices), bands)
         return Position(channel, plane, min(wanted.band, bands - 1)), sizes
 
     def picture(self, at: Position) -> Picture:
         """A grey, RGB or CMYK picture."""
-        page = self._read(self._members[at.channel][at.plane])
-        if page.colour != "channels":
-            return page
-        return replace(page, pixels=page.pixels[..., at.band], colour="grey")
+        stack, _, indices = self._channels[at.channel]
+        return _band(stack.read(indices[at.plane]), at.band)
 
     def levels(self, at: Position) -> Levels:
         """One display range for a whole channel, so that its planes can be compared."""
-        return self._channel(at.channel, at.band).levels
+        return self._sampled(at.channel, at.band).levels
 
-    def noise(self, denoiser: Denoiser, at: Position) -> list[float]:
-        return [part.noise for part in self._parts(denoiser, at.channel, at.band)]
+    def noise(self, denoiser: Denoiser, at: Position) -> float:
+        return overall_noise(self._parts(denoiser, at.channel, at.band))
 
-    def _sample_channel(self, channel: int, band: int) -> _Channel:
-        planes = sample_places(self._file, self._members[channel], MEMORY)
-        samples = [self.picture(Position(channel, plane, band)) for plane in planes]
-        return _Channel(samples, find_levels(samples))
+    def _sample(self, channel: int, band: int) -> _Samples:
+        stack, number, _ = self._channels[channel]
+        samples = [_band(stack.read(index), band) for index in sample_indices(stack, number)]
+        return _Samples(samples, find_levels(samples))
 
     def _prepare(self, denoiser: Denoiser, channel: int, band: int) -> list[Prepared]:
-        by_part = zip(*(picture.planes for picture in self._channel(channel, band).samples), strict=True)
-        return [denoiser.prepare(planes, sigma=self._sigma) for planes in by_part]
+        parts = sample_parts(self._sampled(channel, band).pictures)
+        return [denoiser.prepare(samples, sigma=self._sigma) for samples in parts]
 
-    def _start_removal(self, denoiser: Denoiser, at: Position) -> Removal:
-        picture = self.picture(at)
-        noisy = replace(picture, pixels=alpha.continued(picture.pixels, picture.alpha))
-        return Removal(self._parts(denoiser, at.channel, at.band), noisy.planes)
+    def _start_regions(self, denoiser: Denoiser, at: Position) -> RegionCache:
+        return RegionCache(self.picture(at), self._parts(denoiser, at.channel, at.band))
+
+
+def _band(page: Picture, band: int) -> Picture:
+    return replace(page, pixels=page.pixels[..., band], colour="grey") if page.colour == "channels" else page

@@ -25,11 +25,11 @@ PAGE = Path(__file__).parent / "page"
 T = TypeVar("T")
 
 
-class Asked:
-    """One request, with its query checked."""
+class Query:
+    """A request's parameters, each checked as it is read."""
 
     def __init__(self, session: Session, request: Request) -> None:
-        self.session, self._query = session, request.query_params
+        self.session, self._values = session, request.query_params
 
     @property
     def path(self) -> Path:
@@ -68,66 +68,66 @@ class Asked:
 
     def _number(self, name: str, kind: Callable[[Any], T], default: T) -> T:
         try:
-            return kind(self._query.get(name, default))
+            return kind(self._values.get(name, default))
         except ValueError:
             raise InputError(f"{name} must be a number") from None
 
 
-Answer = Callable[[Asked], bytes | dict[str, Any]]
+Answer = Callable[[Query], bytes | dict[str, Any]]
 """Gives a PNG or JSON. Its name is its route."""
 
 
-def contents(asked: Asked) -> dict[str, Any]:
-    session = asked.session
+def contents(query: Query) -> dict[str, Any]:
+    session = query.session
     models = [Path(model).name for model in session.models]
     return {"files": session.names, "models": models, "sigmaGiven": session.options.sigma is not None}
 
 
-def describe(asked: Asked) -> dict[str, Any]:
-    with asked.scene() as scene:
+def describe(query: Query) -> dict[str, Any]:
+    with query.scene() as scene:
         return scene.describe()
 
 
-def measure(asked: Asked) -> dict[str, Any]:
-    with asked.scene() as scene:
-        return scene.measure(asked.session.denoiser(asked.model))
+def measure(query: Query) -> dict[str, Any]:
+    with query.scene() as scene:
+        return scene.measure(query.session.denoiser(query.model))
 
 
-def before(asked: Asked) -> bytes:
-    with asked.scene() as scene:
-        return scene.before(asked.window)
+def before(query: Query) -> bytes:
+    with query.scene() as scene:
+        return scene.before(query.window)
 
 
-def after(asked: Asked) -> bytes:
-    with asked.scene() as scene:
-        return scene.after(asked.window, asked.session.denoiser(asked.model), asked.controls)
+def after(query: Query) -> bytes:
+    with query.scene() as scene:
+        return scene.after(query.window, query.session.denoiser(query.model), query.controls)
 
 
-def noise(asked: Asked) -> bytes:
-    with asked.scene() as scene:
-        return scene.noise(asked.window, asked.session.denoiser(asked.model), asked.controls)
+def noise(query: Query) -> bytes:
+    with query.scene() as scene:
+        return scene.noise(query.window, query.session.denoiser(query.model), query.controls)
 
 
-def command(asked: Asked) -> dict[str, Any]:
-    return {"command": command_for(asked.path, asked.options)}
+def command(query: Query) -> dict[str, Any]:
+    return {"command": command_for(query.path, query.options)}
 
 
-def save(asked: Asked) -> dict[str, Any]:
-    result = asked.session.saver.save(asked.path, asked.options)
+def save(query: Query) -> dict[str, Any]:
+    result = query.session.saver.save(query.path, query.options)
     assert result.target is not None
     written = result.status == "written"
-    return {"written": written, "target": result.target.name, "notes": result.notes, **command(asked)}
+    return {"written": written, "target": result.target.name, "notes": result.notes, **command(query)}
 
 
-def progress(asked: Asked) -> dict[str, Any]:
-    return {"share": asked.session.saver.share}
+def progress(query: Query) -> dict[str, Any]:
+    return {"share": query.session.saver.share}
 
 
 def build_app(session: Session, token: str) -> Starlette:
     def route(answer: Answer, method: str = "GET") -> Route:
         def endpoint(request: Request) -> Response:
             try:
-                body = answer(Asked(session, request))
+                body = answer(Query(session, request))
             except DegrainError as error:
                 return _json({"error": str(error)}, 422)
             except MemoryError:

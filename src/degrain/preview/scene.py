@@ -1,17 +1,17 @@
 """One plane as the page sees it: before, after, and the removed noise."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from degrain.core.pixels import exact_float, strips
+from degrain.core.types import Pixels
 from degrain.errors import InputError
 from degrain.io import Metadata
 from degrain.pipeline.controls import Controls
 from degrain.pipeline.denoiser import Denoiser
-from degrain.pipeline.pixels import Pixels, strips
-from degrain.pipeline.scale import exact_float, subtract
+from degrain.pipeline.scale import subtract
 from degrain.pipeline.tiling import Box
 from degrain.preview import display
 from degrain.preview.document import Document, Position
@@ -61,7 +61,7 @@ class Scene:
     def measure(self, denoiser: Denoiser) -> dict[str, Any]:
         macs = max(model.card.macs_per_pixel for model in denoiser.models)
         return {
-            "noise": self._noise_level(denoiser),
+            "noise": self._document.noise(denoiser, self._position),
             "gain": self._gain(denoiser),
             "range": self._range,
             "pieceSize": min(PIECE_PIXELS, PIECE_MACS // max(macs, 1)),
@@ -93,12 +93,8 @@ class Scene:
         reach = (self._range[1] - self._range[0]) / self._gain(denoiser) / 2
         return display.as_png(picture, noise.transpose(1, 2, 0), (-reach, reach), self._alpha(window))
 
-    def _noise_level(self, denoiser: Denoiser) -> float:
-        levels = self._document.noise(denoiser, self._position)
-        return math.hypot(*levels) / math.sqrt(len(levels))
-
     def _gain(self, denoiser: Denoiser) -> int:
-        contrast = self._noise_level(denoiser) / (self._range[1] - self._range[0])
+        contrast = self._document.noise(denoiser, self._position) / (self._range[1] - self._range[0])
         return max(round(NOISE_CONTRAST / max(contrast, NOISE_CONTRAST / MOST_GAIN)), 1)
 
     def _stored(self, window: Window) -> Box:
@@ -119,4 +115,4 @@ class Scene:
     def _removed(self, window: Window, denoiser: Denoiser) -> Pixels:
         # Shrinking comes before the controls, which are linear, so that they have fewer pixels to work on.
         box = self._stored(window)
-        return display.shrunk(self._document.removal(denoiser, self._position).within(box), window.step)
+        return display.shrunk(self._document.regions(denoiser, self._position).removed(box), window.step)

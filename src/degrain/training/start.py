@@ -14,7 +14,7 @@ from degrain.models.catalog import choose_model, find_models
 from degrain.models.migrations import with_schema_1_defaults
 from degrain.networks.base import Network
 from degrain.networks.storage import adapt_channels, load_network
-from degrain.pipeline.pixels import find_content
+from degrain.pipeline.content import find_content
 from degrain.training.data.sources import Source, read_source
 from degrain.training.recipe import Recipe, recipe_from_table
 from degrain.training.run_folder import CHECKPOINT, Checkpoint, Record, read_checkpoint

@@ -3,17 +3,20 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from degrain.core.types import Floats
+from degrain.core.types import Floats, Pixels
 from degrain.errors import TrainingError
-from degrain.io import find_images, read_planes
+from degrain.io import find_images, open_image, read_planes
 from degrain.io.find import Partners
-from degrain.pipeline.pixels import as_plane, spread
-from degrain.pipeline.scale import find_scale
+from degrain.pipeline.calibration import channel_scale, plane_scale
+from degrain.pipeline.content import contents_of
+from degrain.pipeline.scale import Scale
+from degrain.pipeline.stacks import ChannelReader
 
 Role = Literal["clean", "pairs", "noisy"]
 ROLES: tuple[Role, ...] = ("clean", "pairs", "noisy")
@@ -76,14 +79,24 @@ def hold_out(sources: list[Source], most: int) -> tuple[list[Source], list[Sourc
 
 def read_source(source: Source) -> Iterator[tuple[Floats, ...]]:
     """Each plane as CHW, then its clean half if it has one, scaled as `denoise` would scale it."""
-    partners = [] if source.target is None else [list(map(as_plane, read_planes(source.target)))]
-    planes = list(map(as_plane, read_planes(source.path)))
-    for partner in partners:
-        if [(p.shape, p.dtype) for p in partner] != [(p.shape, p.dtype) for p in planes]:
-            raise TrainingError(f"{source.path} and {source.target} differ in size, channels or depth")
-    shared = find_scale([planes[i] for i in spread(len(planes), 8)])
-    for group in zip(planes, *partners, strict=True):
-        # A channel far dimmer than the rest of its file would get a scale of its own when it is denoised.
-        own = find_scale([group[0]]) if len(planes) > 1 else shared
-        scale = own if own.span * 4 < shared.span else shared
-        yield tuple(np.nan_to_num(scale.to_network(plane), copy=False) for plane in group)
+    partners = iter(()) if source.target is None else map(np.atleast_3d, read_planes(source.target))
+    mismatch = TrainingError(f"{source.path} and {source.target} differ in size, channels or depth")
+    for plane, scale in _scaled_planes(source.path):
+        halves = [plane, *islice(partners, 1)]
+        if source.target and [(half.shape, half.dtype) for half in halves[1:]] != [
+            (plane.shape, plane.dtype)
+        ]:
+            raise mismatch
+        yield tuple(np.nan_to_num(scale.to_network(half), copy=False) for half in halves)
+    if next(partners, None) is not None:
+        raise mismatch
+
+
+def _scaled_planes(path: Path) -> Iterator[tuple[Pixels, Scale]]:
+    with open_image(path) as file:
+        reader = ChannelReader(lambda samples: channel_scale(contents_of(samples)))
+        for place in file.places:
+            picture, scales = reader.read(*place)
+            for part, shared in zip(picture.parts, scales, strict=True):
+                [content] = contents_of([part]) or [part]
+                yield part, plane_scale(content, shared)

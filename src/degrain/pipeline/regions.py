@@ -1,31 +1,33 @@
-"""The noise that a model removes from one plane, found as it is looked at and then kept."""
+"""The noise removed from one plane, found region by region as a viewer looks at it, and then kept."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 
-from degrain.core.types import Floats
-from degrain.pipeline.denoiser import Prepared
-from degrain.pipeline.pixels import Pixels
+from degrain.core.stack import Plane
+from degrain.core.types import Floats, Pixels
+from degrain.pipeline import alpha
+from degrain.pipeline.prepared import Prepared
 from degrain.pipeline.tiling import Box
 
 CELL = 32
 """The side of the squares that are either known or not."""
 
 
-class Removal:
-    """`planes` are the parts of one picture that are denoised apart: one, or the four inks of CMYK."""
+class RegionCache:
+    """`parts` has a Prepared for each of the plane's parts. The plane must not change. Not thread-safe."""
 
-    def __init__(self, parts: Sequence[Prepared], planes: Sequence[Pixels]) -> None:
-        self._parts = list(zip(parts, planes, strict=True))
-        height, width = planes[0].shape[:2]
+    def __init__(self, plane: Plane, parts: Sequence[Prepared]) -> None:
+        noisy = zip(parts, alpha.continued(plane).parts, strict=True)
+        self._parts = [(part, pixels, part.calibrate(pixels)) for part, pixels in noisy]
+        height, width, channels = np.atleast_3d(plane.pixels).shape
         self._whole = Box(0, 0, height, width)
         # Memory is only taken as it is written to.
-        self._noise = np.empty((height, width, sum(plane[0, 0].size for plane in planes)), np.float32)
+        self._noise = np.empty((height, width, channels), np.float32)
         self._known = np.zeros((-(-height // CELL), -(-width // CELL)), bool)
 
-    def within(self, box: Box) -> Floats:
+    def removed(self, box: Box) -> Floats:
         """The noise in a box, HWC, at full strength. Only its unknown cells reach the network."""
         top, left = box.top // CELL, box.left // CELL
         known = self._known[
@@ -34,7 +36,9 @@ class Removal:
         for gap in list(gaps(known)):
             cells = (top + gap.top, left + gap.left, gap.height, gap.width)
             region = Box(*(CELL * count for count in cells)).overlap(self._whole)
-            found = [np.atleast_3d(part.removed(plane, region)) for part, plane in self._parts]
+            found = [
+                part.removed_within(pixels, calibration, region) for part, pixels, calibration in self._parts
+            ]
             np.concatenate(found, axis=2, out=self._noise[region.slices])
             known[gap.slices] = True
         return self._noise[box.slices]

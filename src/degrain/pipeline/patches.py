@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from degrain.core.types import Floats
+from degrain.core.pixels import spread
+from degrain.core.types import Floats, Pixels
 from degrain.noise import METER_PATCH
-from degrain.pipeline.pixels import Pixels, spread
 from degrain.pipeline.scale import Scale
 from degrain.pipeline.tiling import reflect_to
 

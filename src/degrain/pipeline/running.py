@@ -1,0 +1,169 @@
+"""Runs a calibrated plane through its network, within bounds of cores, memory and time."""
+
+import math
+import threading
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from degrain.backends import open_backend
+from degrain.core.forking import postponing_forks
+from degrain.core.pixels import strips
+from degrain.core.threads import usable_cores
+from degrain.core.types import Backend, Floats, Pixels, Progress
+from degrain.errors import InputError, ModelError
+from degrain.models.card import Card
+from degrain.models.catalog import Model, choose_model, find_models
+from degrain.pipeline.calibration import Calibration
+from degrain.pipeline.controls import Controls
+from degrain.pipeline.tiling import DEFAULT_OVERLAP, TILE_COST, Box, TiledRun
+
+TILE_PIXELS = 1_800_000
+TILE_MEMORY = 700e6
+"""Bytes for the tiles of all workers together."""
+HUGE_PIXELS, HUGE_TILE_MEMORY = 50e6, 480e6
+"""Less beside a picture of this size, which needs the room itself."""
+TILE_MACS = 3.3e11
+"""A few seconds of one core, so that progress moves and Ctrl-C is answered."""
+HOST_BYTES = 100
+"""What a pixel of a tile takes besides the network's own memory."""
+GPU_WORKERS = 8
+"""Threads that convert tiles for one GPU. More would only make the tiles smaller."""
+GPU_TILE_COST = 100_000
+BATCH, GPU_BATCH = 2, 256
+"""Tiles in one call, for networks of one tile size."""
+
+Store = Callable[[Box, Pixels, Pixels], None]
+"""Takes a strip's place in its plane, its values and its removed noise, both CHW. Any thread may call it."""
+
+
+class Runner:
+    """A model's sets of weights, each opened on first use, and the cores that all their callers share."""
+
+    def __init__(
+        self,
+        models: list[Model],
+        open_model: Callable[[Path, Card], Backend],
+        device: str = "cpu",
+        threads: int | None = None,
+        overlap: int = DEFAULT_OVERLAP,
+    ) -> None:
+        if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
+            raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
+        side = min(model.card.geometry.tile or math.inf for model in models)
+        if not (isinstance(overlap, int | np.integer) and 0 <= overlap < side):
+            raise InputError(f"overlap must be a whole number of pixels, less than a tile, not {overlap!r}")
+        self._arguments = models, open_model, device, threads, overlap
+        self.models, self._open_model, self.device, self._overlap = models, open_model, device, overlap
+        self._on_gpu = device.startswith("cuda")
+        self.threads = threads or usable_cores()
+        if self._on_gpu:
+            self.threads = min(self.threads, GPU_WORKERS)
+        self._backends: dict[Path, Backend] = {}
+        self._opening = threading.Lock()
+        self._slots = threading.Semaphore(self.threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process opens the weights, and counts its cores, for itself.
+        return Runner, self._arguments
+
+    def backend(self, model: Model) -> Backend:
+        with postponing_forks(), self._opening:
+            if model.folder not in self._backends:
+                self._backends[model.folder] = self._open_model(model.folder, model.card)
+            return self._backends[model.folder]
+
+    def measure(self, model: Model, patches: Floats) -> Floats:
+        """The noise profile of NCHW patches. Weights without a meter borrow that of `fast`."""
+        if not model.card.takes_profile:
+            return _fast().measure(choose_model(_fast().models, patches.shape[1], None), patches)
+        backend = self.backend(model)
+        with postponing_forks():
+            return backend.measure(_as_taken(patches, model.card)).reshape(-1)
+
+    def tile_pixels(self, card: Card, shape: tuple[int, ...], workers: int) -> int:
+        """The size of the largest tile, for a picture of this shape."""
+        macs = 1 if self._on_gpu else max(card.macs_per_pixel, 1)
+        bytes_per_pixel = max(0.75 * math.sqrt(macs), HOST_BYTES)  # width goes with the root of the work
+        memory = TILE_MEMORY if shape[0] * shape[1] < HUGE_PIXELS else HUGE_TILE_MEMORY
+        return int(min(TILE_PIXELS, memory / workers / bytes_per_pixel, TILE_MACS / macs))
+
+    def run(
+        self,
+        plane: Pixels,
+        calibration: Calibration,
+        region: Box,
+        controls: Controls,
+        store: Store,
+        progress: Progress | None = None,
+        threads: int | None = None,
+    ) -> None:
+        """Hand `store` each strip of an HWC plane that is in the region and in the calibration's frame."""
+        frame, scale, content = calibration.frame, calibration.scale, calibration.content(plane)
+        region = region.overlap(frame).within(frame)
+        if not (region.height and region.width):
+            return
+
+        def write(box: Box, noise: Floats) -> None:
+            if not math.isfinite(noise.sum()):
+                raise ModelError("the model gave values that are not finite: its weights are damaged")
+            part = content[box.slices]
+            for rows in strips(part):
+                values = part[rows].transpose(2, 0, 1)
+                controls.apply(noise[:, rows])
+                place = Box(frame.top + box.top + rows.start, frame.left + box.left, *values.shape[1:])
+                store(place, values, scale.to_units(noise[:, rows], values))
+
+        # The mean is known only once the whole frame has been through the network.
+        keeps_mean = calibration.keeps_mean and region[2:] == frame[2:]
+        held = np.empty((1, *content.shape[:2]) if keeps_mean else 0, np.float32)
+
+        def hold(box: Box, noise: Floats) -> None:
+            held[:, *box.slices] = noise
+
+        tiled = TiledRun(
+            shape=(frame.height, frame.width),
+            region=region,
+            read=lambda box: scale.to_network(content[box.slices]),
+            network=partial(self._denoise_tiles, self.backend(calibration.model), calibration),
+            write=hold if keeps_mean else write,
+            workers=threads or self.threads,
+            progress=progress or (lambda share: None),
+        )
+        card = calibration.model.card
+        if card.geometry.tile is None:
+            tile_cost = GPU_TILE_COST if self._on_gpu else TILE_COST
+            tiled.exact(card.geometry, self.tile_pixels(card, tiled.shape, tiled.workers), tile_cost)
+        else:
+            tiled.blended(card.geometry.tile, self._overlap, GPU_BATCH if self._on_gpu else BATCH)
+        if keeps_mean:
+            hidden = scale.outliers(content[..., 0])
+            if hidden is None or not hidden.all():
+                held -= np.float32(held[0].mean(dtype=np.float64, where=True if hidden is None else ~hidden))
+            write(region, held)
+
+    def _denoise_tiles(
+        self, backend: Backend, calibration: Calibration, batch: Floats, tiles: list[Box]
+    ) -> Floats:
+        """Run the network on a grey or colour batch, whichever its weights are for."""
+        card, channels, profile = calibration.model.card, batch.shape[1], calibration.profile_for(tiles)
+        with postponing_forks(), self._slots:
+            if channels > card.channels:
+                return np.concatenate([backend(batch[:, [c]], profile) for c in range(channels)], axis=1)
+            clean = backend(_as_taken(batch, card), profile)
+        return clean if clean.shape == batch.shape else clean.mean(axis=1, keepdims=True)
+
+
+def _as_taken(batch: Floats, card: Card) -> Floats:
+    """Grey repeated for colour weights, or each colour as a picture of its own for grey ones."""
+    if batch.shape[1] < card.channels:
+        return batch.repeat(card.channels, axis=1)
+    return batch.reshape(-1, card.channels, *batch.shape[2:])
+
+
+@cache
+def _fast() -> Runner:
+    return Runner(find_models("fast"), partial(open_backend, device="cpu"))
