@@ -135,5 +135,5 @@ def test_a_stack_is_not_one_picture(tmp_path):
 def test_a_missing_extra_gets_the_install_command(tmp_path, monkeypatch, name, module, extra):
     (tmp_path / name).write_bytes(b"\0\0\0\x10ftypheic\0\0\0\0")
     monkeypatch.setitem(sys.modules, module, None)
-    monkeypatch.delitem(sys.modules, f"degrain.io.{extra}", raising=False)
+    monkeypatch.delitem(sys.modules, f"degrain.io.formats.{extra}", raising=False)
     assert f'pip install ".[{extra}]"' in refusal(tmp_path / name)

@@ -11,7 +11,9 @@ from image_files import XMP, camera_exif, convert, noisy, rms, save, shown, wide
 from PIL import Image, IptcImagePlugin, PngImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
-from degrain.io import boxes, exif, raw, read_picture
+from degrain.io import read_picture
+from degrain.io.containers import boxes, exif
+from degrain.io.formats import raw
 
 pillow_heif.register_heif_opener()
 pytestmark = pytest.mark.usefixtures("blur")

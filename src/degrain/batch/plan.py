@@ -9,7 +9,16 @@ from pathlib import Path
 from degrain.batch.jobs import Job, Result
 from degrain.errors import FileError, InputError
 from degrain.io.find import find_images
-from degrain.io.formats import MARK, RAW, READABLE, UNREADABLE, WRITABLE, format_named, marked, split_name
+from degrain.io.formats import (
+    MARK,
+    READABLE,
+    UNREADABLE,
+    WRITABLE,
+    format_named,
+    marked,
+    output_suffix,
+    split_name,
+)
 
 
 def plan(sources: list[Path], target: str | os.PathLike[str] | None, overwrite: bool) -> list[Job | Result]:
@@ -25,8 +34,8 @@ def plan(sources: list[Path], target: str | os.PathLike[str] | None, overwrite: 
     places = _places(files, sources, folder)
     taken = {_identity(name) for path in files for name in (path, Path(os.path.realpath(path)))}
     outputs = {}
-    # RAW files choose last, so that a.tif is never displaced by a.nef.
-    for path in sorted(files, key=lambda path: path.suffix.lower() in RAW.suffixes):
+    # Files that change format choose last, so that a.tif is never displaced by a.nef.
+    for path in sorted(files, key=lambda path: output_suffix(path.suffix) != path.suffix):
         beside = places[path].resolve() == path.parent.resolve()
         candidates = (places[path] / name for name in _names(path, beside))
         outputs[path] = next(output for output in candidates if _identity(output) not in taken)
@@ -88,8 +97,8 @@ def _names(source: Path, beside: bool) -> Iterator[str]:
     """Names for an output, the best first."""
     stem, suffix = split_name(source.name)
     stems = [stem]
-    if suffix.lower() in RAW.suffixes:
-        stems, suffix = [stem, source.name], ".tif"
+    if output_suffix(suffix) != suffix:
+        stems, suffix = [stem, source.name], output_suffix(suffix)
     for name in chain(stems, (f"{stem}-{number}" for number in count(2))):
         yield marked(name, suffix) if beside else name + suffix
 

@@ -11,7 +11,7 @@ from degrain.core.types import Progress
 from degrain.errors import FileError, InputError, MissingExtraError
 from degrain.io import open_image, write_pictures
 from degrain.io.atomic import NameTakenError
-from degrain.io.formats import RAW, TIFF, WRITABLE, format_named
+from degrain.io.formats import WRITABLE, format_named
 from degrain.io.picture import ImageFile
 from degrain.pipeline.denoiser import Denoiser, load_model
 from degrain.pipeline.stacks import DECODED_MEMORY
@@ -53,7 +53,7 @@ class Worker:
 
     def _denoise(self, job: Job, file: ImageFile, progress: Progress) -> Result:
         count = file.plane_count
-        form = format_named(job.target) if job.named else TIFF if file.format is RAW else file.format
+        form = format_named(job.target) if job.named else file.format.output
         # `map_in_order` holds two planes for each worker, and one more.
         workers = max(min(self._cores + 1, count, (DECODED_MEMORY // file.plane_bytes - 1) // 2), 1)
         crowded = max(self._files, count if workers > 1 else 1) >= 2 * self._cores

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from degrain.errors import InputError
-from degrain.io import exif, png, vips
-from degrain.io.formats import AVIF, HEIC, PNG, TIFF, WEBP, Format
+from degrain.io import vips
+from degrain.io.containers import exif
+from degrain.io.formats import AVIF, HEIC, PNG, WEBP, Format, png
 from degrain.io.picture import Picture
 
 _LIKE_SRGB = {(primaries, transfer) for primaries in (1, 2) for transfer in (1, 2, 6, 13)}
@@ -21,10 +22,8 @@ _SDR_PRIMARIES = {
 
 def check_fits(picture: Picture, planes: int, form: Format) -> None:
     """Refuse, before any work is spent, a picture that a format has no honest way to hold."""
-    if form is TIFF:
-        return
-    _ = form.codec  # Raises if it needs an extra that is missing.
-    if planes > 1 or picture.colour == "channels":
+    form.writer()  # Raises if it needs an extra that is missing.
+    if "stack" not in form.holds and (planes > 1 or picture.colour == "channels"):
         what = f"{planes} planes" if planes > 1 else f"{picture.pixels.shape[2]} separate channels"
         raise InputError(f"{form.name} cannot hold its {what}; write it as .tif")
     if max(picture.pixels.shape[:2]) > form.longest_side:
@@ -35,7 +34,7 @@ def check_fits(picture: Picture, planes: int, form: Format) -> None:
 
 def fitted(picture: Picture, form: Format, notes: list[str]) -> Picture:
     """The picture as `form` can store it, looking the same."""
-    if picture.premultiplied and form is not TIFF:
+    if picture.premultiplied and "premultiplied" not in form.holds:
         picture = _straight(picture)
     if picture.metadata.format is form:
         return picture

@@ -22,7 +22,7 @@ def open_image(path: str | os.PathLike[str]) -> Iterator[ImageFile]:
         with _blaming(path, "file"):
             form = format_of(path)
         with _blaming(path, form.name):
-            file: ImageFile = form.codec.open_file(path, resources)
+            file = form.reader()(path, resources)
 
         def read(index: int) -> Picture:
             with _blaming(path, form.name):

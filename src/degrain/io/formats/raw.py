@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from degrain.errors import FileError, MissingExtraError
-from degrain.io import exif, vips
+from degrain.io import vips
+from degrain.io.containers import exif
 from degrain.io.formats import RAW
 from degrain.io.picture import ImageFile, Metadata, Picture, checked_size
 

@@ -7,11 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from degrain.io import exif, vips
+from degrain.io import vips
+from degrain.io.containers import exif, png_chunks
+from degrain.io.containers.png_chunks import Chunk
 from degrain.io.formats import PNG
-from degrain.io.picture import ImageFile, Metadata, Picture, cut_short
+from degrain.io.output import Output
+from degrain.io.picture import ImageFile, Metadata, Picture
 
-Chunk = tuple[bytes, bytes]
 _XMP = b"XML:com.adobe.xmp\0"
 _TEXT = (b"tEXt", b"zTXt", b"iTXt")
 _DESCRIPTIVE = (b"iCCP", b"gAMA", b"cHRM", b"sRGB", b"cICP", b"mDCV", b"cLLI", b"tIME", b"sCAL", b"pCAL")
@@ -24,7 +26,8 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return vips.open_with("pngload", path, PNG, _picture)
 
 
-def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
+def write(output: Output, pictures: Iterator[Picture]) -> None:
+    (picture,) = pictures
     chunks = picture.metadata.native
     if chunks is None:
         chunks = list(_chunks_for(picture.metadata))
@@ -32,9 +35,11 @@ def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
     if picture.bits == 1:
         image = (image > 0).copy(interpretation="b-w")
     plain = image.pngsave_buffer(bitdepth=picture.depth, compression=4, filter="paeth", keep="none")
-    pixels = [chunk for chunk in _split(plain) if chunk[0] == b"IDAT"]
-    end = [(b"deGR", stamp)] * bool(stamp) + [(b"IEND", b"")]
-    return b"".join((plain[:_HEADER_END], *(_packed(*chunk) for chunk in chunks + pixels + end)))
+    pixels = [chunk for chunk in png_chunks.split(plain) if chunk[0] == b"IDAT"]
+    end = [(b"deGR", output.stamp)] * bool(output.stamp) + [(b"IEND", b"")]
+    output.file.writelines(
+        (plain[:_HEADER_END], *(png_chunks.packed(*chunk) for chunk in chunks + pixels + end))
+    )
 
 
 def implied_profile(picture: Picture) -> bytes | None:
@@ -52,23 +57,8 @@ def implied_profile(picture: Picture) -> bytes | None:
     return imagecodecs.cms_profile(space, whitepoint=xy[:2], primaries=xy[2:], gamma=1e5 / gamma)
 
 
-def _split(data: bytes) -> Iterator[Chunk]:
-    at = _HEADER_END
-    while at + 12 <= len(data):
-        length, kind = struct.unpack_from(">I4s", data, at)
-        yield kind, data[at + 8 : at + 8 + length]
-        if kind == b"IEND":
-            return
-        at += length + 12
-    raise cut_short()
-
-
-def _packed(kind: bytes, data: bytes) -> bytes:
-    return len(data).to_bytes(4) + kind + data + zlib.crc32(data, zlib.crc32(kind)).to_bytes(4)
-
-
 def _picture(data: bytes, decode: Callable[[Metadata], Picture]) -> Picture:
-    chunks = [chunk for chunk in _split(data) if chunk[0] not in (b"IDAT", b"fdAT")]
+    chunks = [chunk for chunk in png_chunks.split(data) if chunk[0] not in (b"IDAT", b"fdAT")]
     by_kind = dict(chunks)
     depth, palette = data[24], data[25] == 3
     bilevel = depth == 1 and not palette and b"tRNS" not in by_kind

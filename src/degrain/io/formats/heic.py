@@ -1,5 +1,6 @@
 """HEIC, through the `heic` extra."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from degrain.errors import MissingExtraError
-from degrain.io import boxes, exif
+from degrain.io.containers import boxes, exif
 from degrain.io.formats import HEIC
+from degrain.io.output import Output
 from degrain.io.picture import ImageFile, Metadata, Picture, checked_size
 
 try:
@@ -61,11 +63,12 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return ImageFile(HEIC, read, checked_size(height, width, 4 if bits == 8 else 8))
 
 
-def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
+def write(output: Output, pictures: Iterator[Picture]) -> None:
+    (picture,) = pictures
     metadata, samples = picture.metadata, picture.samples
     if picture.depth > 8 and samples.shape[2] == 2:  # The encoder has no deep grey with alpha.
         samples = samples[..., [0, 0, 0, 1]].copy()
-        notes.append("grey became RGB")
+        output.notes.append("grey became RGB")
     height, width, count = samples.shape
     mode = ("L", "LA", "RGB", "RGBA")[count - 1] + (f";{picture.depth}" if picture.depth > 8 else "")
     options: dict[str, Any] = {"quality": QUALITY, "enc_params": {"preset": "ultrafast"}}
@@ -85,4 +88,4 @@ def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
         **options,
         **metadata.native or {},
     )
-    return encoded.getvalue() + boxes.unused(stamp)
+    output.file.write(encoded.getvalue() + boxes.unused(output.stamp))

@@ -1,15 +1,17 @@
 """AVIF. libavif encodes it, since libvips cannot store grey, exact alpha or the colour space's codes."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import pyvips
 
-from degrain.io import boxes, exif, vips
+from degrain.io import vips
+from degrain.io.containers import boxes, exif
 from degrain.io.formats import AVIF
+from degrain.io.output import Output
 from degrain.io.picture import ImageFile, Metadata, Picture
 
 QUALITY = 90
@@ -20,9 +22,10 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return vips.open_with("heifload", path, AVIF, _picture)
 
 
-def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
+def write(output: Output, pictures: Iterator[Picture]) -> None:
     import imagecodecs
 
+    (picture,) = pictures
     metadata = picture.metadata
     primaries, transfer = metadata.cicp or (None, None)
     plain = imagecodecs.avif_encode(
@@ -34,7 +37,7 @@ def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
         primaries=primaries,
         transfer=transfer,
     )
-    return _with_metadata(bytes(plain), metadata) + boxes.unused(stamp)
+    output.file.write(_with_metadata(bytes(plain), metadata) + boxes.unused(output.stamp))
 
 
 def _picture(data: bytes, decode: Callable[[Metadata], Picture]) -> Picture:

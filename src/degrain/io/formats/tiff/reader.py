@@ -14,8 +14,9 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from degrain.core.types import SAMPLES, Colour
 from degrain.errors import FileError
-from degrain.io import exif, tiff_series
+from degrain.io.containers import exif
 from degrain.io.formats import RAW, TIFF
+from degrain.io.formats.tiff.series import describe
 from degrain.io.picture import ImageFile, Metadata, Picture, checked_size, cut_short
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -70,7 +71,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     }
     tiff = resources.enter_context(TiffFile(handle, **flags))
     if tiff.pages.first.is_dng:
-        return RAW.codec.open_file(path, resources)
+        return RAW.reader()(path, resources)
     if tiff.is_lsm or tiff.is_ndpi or tiff.is_svs:
         raise FileError("LSM, NDPI and SVS files are not supported; export it as OME-TIFF")
     _plane_bytes(tiff.pages.first)
@@ -105,9 +106,7 @@ class _Stack:
         self.kinds: dict[int, tuple[Any, ...]] = {}
         """What each page of a series must be like."""
         self.plane_bytes = 0
-        self.series = tiff_series.describe(
-            tiff, [self._place(series, count) for series in tiff.series], count
-        )
+        self.series = describe(tiff, [self._place(series, count) for series in tiff.series], count)
 
     def _place(self, series: tifffile.TiffPageSeries, count: int) -> Sequence[int | None]:
         """Note the kind of each page of a series, and give its index if it is in this file."""

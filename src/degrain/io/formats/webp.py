@@ -1,13 +1,14 @@
 """WebP. Its metadata chunks are carried over byte for byte."""
 
-import struct
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from degrain.io import exif, vips
+from degrain.io import vips
+from degrain.io.containers import exif, riff
 from degrain.io.formats import WEBP
-from degrain.io.picture import ImageFile, Metadata, Picture, cut_short
+from degrain.io.output import Output
+from degrain.io.picture import ImageFile, Metadata, Picture
 
 QUALITY = 95
 _PIXEL_CHUNKS = (b"ALPH", b"VP8 ", b"VP8L")
@@ -17,7 +18,8 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return vips.open_with("webpload", path, WEBP, lambda data, decode: decode(_metadata(data)))
 
 
-def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
+def write(output: Output, pictures: Iterator[Picture]) -> None:
+    (picture,) = pictures
     metadata, image = picture.metadata, vips.to_image(picture)
     if metadata.lossless:
         plain = image.webpsave_buffer(lossless=True, exact=True, Q=25, effort=2, keep="none")
@@ -29,30 +31,18 @@ def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
     chunks = [
         (b"VP8X", flags.to_bytes(4, "little") + canvas),
         (b"ICCP", metadata.icc),
-        *(chunk for chunk in _split(plain) if chunk[0] in _PIXEL_CHUNKS),
+        *(chunk for chunk in riff.contents(plain) if chunk[0] in _PIXEL_CHUNKS),
         (b"EXIF", metadata.exif),
         (b"XMP ", metadata.xmp),
-        (b"dgrn", stamp),
+        (b"dgrn", output.stamp),
     ]
-    return _packed(b"RIFF", b"WEBP" + b"".join(_packed(kind, body) for kind, body in chunks if body))
-
-
-def _split(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    at, end = 12, 8 + int.from_bytes(data[4:8], "little")
-    if end > len(data):
-        raise cut_short()
-    while at + 8 <= end:
-        kind, length = struct.unpack_from("<4sI", data, at)
-        yield kind, data[at + 8 : at + 8 + length]
-        at += 8 + length + length % 2
-
-
-def _packed(kind: bytes, body: bytes) -> bytes:
-    return kind + len(body).to_bytes(4, "little") + body + bytes(len(body) % 2)
+    output.file.write(
+        riff.packed(b"RIFF", b"WEBP" + b"".join(riff.packed(kind, body) for kind, body in chunks if body))
+    )
 
 
 def _metadata(data: bytes) -> Metadata:
-    chunks = dict(_split(data))
+    chunks = dict(riff.contents(data))
     block = chunks.get(b"EXIF", b"").removeprefix(exif.PREFIX) or None
     return Metadata(
         WEBP,

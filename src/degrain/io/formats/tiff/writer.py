@@ -1,14 +1,15 @@
 """Writing TIFF, page by page."""
 
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
 from tifffile import COMPRESSION, PLANARCONFIG, TiffWriter
 
-from degrain.io import exif, ome
+from degrain.io.containers import exif, ome
+from degrain.io.formats.tiff.reader import DESCRIPTION, ICC, IPTC, XMP, Native
+from degrain.io.output import Output
 from degrain.io.picture import Metadata, Picture
-from degrain.io.tiff import DESCRIPTION, ICC, IPTC, XMP, Native
 
 CLASSIC_LIMIT = 2**32 - 2**25
 """The most pixel data in a TIFF with 32-bit offsets, leaving room for tags."""
@@ -21,29 +22,23 @@ _FRACTIONS = {5: "u4", 10: "i4"}
 _BYTE, _ASCII, _UNDEFINED = 1, 2, 7
 
 
-class PageWriter:
-    """Writes pictures of at most `size` bytes in all. `names` are the source's and the output's."""
-
-    def __init__(self, file: BinaryIO, first: Picture, size: int, names: tuple[Path, Path]) -> None:
-        page = first.metadata.native or _native_for(first)
-        growth = 1 if page.options["compression"] == COMPRESSION.NONE else 1.5  # LZW's, on noise.
-        self._layout = exif.Layout(page.layout.order, page.layout.big or size * growth > CLASSIC_LIMIT)
-        self._file, self._names, self._started = file, names, False
-        self._writer = TiffWriter(
-            file, bigtiff=self._layout.big, byteorder=self._layout.order, ome=False, shaped=False
-        )
-
-    def add(self, picture: Picture, notes: list[str]) -> None:
+def write(output: Output, pictures: Iterator[Picture]) -> None:
+    writer = None
+    for picture in pictures:
         page = picture.metadata.native or _native_for(picture)
-        within_block = self._started and page.contiguous
-        pointers = {} if within_block else _append_exif(self._file, picture.metadata, self._layout)
-        _write_page(
-            self._writer, picture, page, _extra_tags(page, pointers, self._layout, self._names, notes), notes
-        )
-        self._started = True
-
-    def close(self) -> None:
-        self._writer.close()
+        within_block = writer is not None and page.contiguous
+        if writer is None:
+            growth = 1 if page.options["compression"] == COMPRESSION.NONE else 1.5  # LZW's, on noise.
+            layout = exif.Layout(page.layout.order, page.layout.big or output.size * growth > CLASSIC_LIMIT)
+            writer = TiffWriter(
+                output.file, bigtiff=layout.big, byteorder=layout.order, ome=False, shaped=False
+            )
+        pointers = {} if within_block else _append_exif(output.file, picture.metadata, layout)
+        _write_page(writer, picture, page, _extra_tags(page, pointers, layout, output), output.notes)
+    if writer is not None:
+        writer.close()
+    output.file.seek(0, 2)
+    output.file.write(output.stamp)  # No tag points to it, so no reader meets it.
 
 
 def _native_for(picture: Picture) -> Native:
@@ -95,7 +90,7 @@ def _append_exif(file: BinaryIO, metadata: Metadata, layout: exif.Layout) -> dic
 
 
 def _extra_tags(
-    page: Native, pointers: dict[int, int], layout: exif.Layout, names: tuple[Path, Path], notes: list[str]
+    page: Native, pointers: dict[int, int], layout: exif.Layout, output: Output
 ) -> list[tuple[Any, ...]]:
     # tifffile passes over the tags that it regards as its own, unless they are given by name.
     tags: list[tuple[Any, ...]] = [
@@ -103,8 +98,8 @@ def _extra_tags(
         for code, at in pointers.items()
     ]
     for text in page.descriptions:
-        if (renamed := ome.renamed(text, *names)) is None:
-            notes.append("dropped the link to the OME companion file, which names the noisy files")
+        if (renamed := ome.renamed(text, output.source, output.target)) is None:
+            output.notes.append("dropped the link to the OME companion file, which names the noisy files")
         else:
             tags.append(("ImageDescription", _ASCII, 0, renamed))
     for code, tag in page.tags:

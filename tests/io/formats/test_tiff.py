@@ -9,7 +9,8 @@ import tifffile
 from image_files import convert, noisy, rms, scene
 
 import degrain
-from degrain.io import read_image, read_planes, tiff_writer
+from degrain.io import read_image, read_planes
+from degrain.io.formats.tiff import writer as tiff_writer
 
 
 def stack(*lead, side=32):

@@ -1,37 +1,27 @@
 """JPEG. Its metadata segments, and whatever follows the picture, are carried over byte for byte."""
 
-import re
 import struct
+from collections.abc import Iterator
 from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from degrain.io import exif, vips
+from degrain.io import vips
+from degrain.io.containers import exif, jpeg_segments
+from degrain.io.containers.jpeg_segments import APP0, APP1, APP2, APP11, APP13, APP14, APP15, COMMENT, Segment
 from degrain.io.formats import JPEG
-from degrain.io.picture import ImageFile, Metadata, Picture, cut_short
+from degrain.io.output import Output
+from degrain.io.picture import ImageFile, Metadata, Picture
 from degrain.io.record import SIGNATURE
 
 QUALITY = 95
-_APP0, _APP1, _APP2, _APP11, _APP13, _APP14, _COMMENT, _END = 0xE0, 0xE1, 0xE2, 0xEB, 0xED, 0xEE, 0xFE, 0xD9
-_APP15 = 0xEF
 _JFIF, _ICC, _MPF, _PHOTOSHOP = b"JFIF\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
 _XMP, _MORE_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
 _IPTC = b"8BIM\x04\x04\0\0"
 _MP_ENTRIES = 0xB002
 _ROOM = 65533
-_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 _TRAILER = "the data after the picture (a gain map, second frame, preview or video)"
-
-
-class Segment(NamedTuple):
-    marker: int
-    data: bytes
-    at: int = 0
-    """Where the data starts in the file."""
-
-    def packed(self) -> bytes:
-        return struct.pack(">BBH", 0xFF, self.marker, len(self.data) + 2) + self.data
 
 
 class Native(NamedTuple):
@@ -45,39 +35,32 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     return vips.open_with("jpegload", path, JPEG, lambda data, decode: decode(_metadata(data)))
 
 
-def encode(picture: Picture, notes: list[str], stamp: bytes) -> bytes:
-    native = picture.metadata.native or Native(_segments_for(picture, notes))
-    if stamp:
-        native = native._replace(segments=[*native.segments, Segment(_APP15, stamp)])
+def write(output: Output, pictures: Iterator[Picture]) -> None:
+    (picture,) = pictures
+    native = picture.metadata.native or Native(_segments_for(picture, output.notes))
+    if output.stamp:
+        native = native._replace(segments=[*native.segments, Segment(APP15, output.stamp)])
     plain = vips.to_image(picture).jpegsave_buffer(Q=QUALITY, subsample_mode="off", keep="none")
     body = memoryview(plain)[2:]
-    if body[1] == _APP0:
+    if body[1] == APP0:
         body = body[2 + int.from_bytes(body[2:4]) :]
     end = 2 + sum(len(segment.data) + 4 for segment in native.segments) + len(body)
-    head = b"\xff\xd8"
+    head = jpeg_segments.START
     for segment in native.segments:
-        if segment.marker == _APP2 and segment.data.startswith(_MPF):
+        if segment.marker == APP2 and segment.data.startswith(_MPF):
             segment = _reindexed(segment, end, (end - len(head) - 4) - (native.end - segment.at))
         head += segment.packed()
     if native.trailer:
-        notes.append(f"kept, but not denoised: {_TRAILER}")
-    return b"".join((head, body, native.trailer))
+        output.notes.append(f"kept, but not denoised: {_TRAILER}")
+    output.file.writelines((head, body, native.trailer))
 
 
 def _split(data: bytes) -> Native:
-    segments: list[Segment] = []
-    at = 2
-    while found := _MARKER.search(data, at):
-        marker, at = found[0][1], found.end()
-        if marker == _END:
-            return Native(segments, data[at:] if data[at:].strip(b"\0\xff") else b"", at)
-        length = int.from_bytes(data[at : at + 2])
-        # Adobe's segment says how the old pixels were coded; the encoder writes its own.
-        is_metadata = (marker & 0xF0 == _APP0 and marker != _APP14) or marker == _COMMENT
-        if is_metadata and not data.startswith(SIGNATURE, at + 2):
-            segments.append(Segment(marker, data[at + 2 : at + length], at + 2))
-        at += length
-    raise cut_short()
+    segments, end = jpeg_segments.split(data)
+    # Adobe's segment says how the old pixels were coded; the encoder writes its own.
+    carried = {*range(APP0, APP15 + 1), COMMENT} - {APP14}
+    segments = [s for s in segments if s.marker in carried and not s.data.startswith(SIGNATURE)]
+    return Native(segments, data[end:] if data[end:].strip(b"\0\xff") else b"", end)
 
 
 def _metadata(data: bytes) -> Metadata:
@@ -88,27 +71,25 @@ def _metadata(data: bytes) -> Metadata:
             s.data[len(prefix) :] for s in native.segments if s.marker == marker and s.data.startswith(prefix)
         ]
 
-    block = next(iter(payloads(_APP1, exif.PREFIX)), None)
-    _, found, iptc = b"".join(payloads(_APP13, _PHOTOSHOP)).partition(_IPTC)
-    signed = payloads(_APP11, b"JP") and b"c2pa" in b"".join(payloads(_APP11, b"JP"))
+    block = next(iter(payloads(APP1, exif.PREFIX)), None)
+    _, found, iptc = b"".join(payloads(APP13, _PHOTOSHOP)).partition(_IPTC)
+    signed = payloads(APP11, b"JP") and b"c2pa" in b"".join(payloads(APP11, b"JP"))
     others = {
-        "the comment": payloads(_COMMENT, b""),
-        "extended XMP": payloads(_APP1, _MORE_XMP),
-        "maker's JPEG segments": any(
-            0xE3 <= s.marker <= 0xEF and s.marker != _APP13 for s in native.segments
-        ),
+        "the comment": payloads(COMMENT, b""),
+        "extended XMP": payloads(APP1, _MORE_XMP),
+        "maker's JPEG segments": any(0xE3 <= s.marker <= 0xEF and s.marker != APP13 for s in native.segments),
         _TRAILER: native.trailer,
     }
     return Metadata(
         JPEG,
         orientation=exif.orientation(block),
-        icc=b"".join(part[2:] for part in sorted(payloads(_APP2, _ICC))) or None,
+        icc=b"".join(part[2:] for part in sorted(payloads(APP2, _ICC))) or None,
         exif=block,
-        xmp=next(iter(payloads(_APP1, _XMP)), None),
+        xmp=next(iter(payloads(APP1, _XMP)), None),
         iptc=iptc[4 : 4 + int.from_bytes(iptc[:4])] if found else None,
-        dpi=exif.dpi(block) or _jfif_dpi(b"".join(payloads(_APP0, _JFIF))),
+        dpi=exif.dpi(block) or _jfif_dpi(b"".join(payloads(APP0, _JFIF))),
         lossless=False,
-        native=native._replace(segments=[s for s in native.segments if not (signed and s.marker == _APP11)]),
+        native=native._replace(segments=[s for s in native.segments if not (signed and s.marker == APP11)]),
         native_only=tuple(name for name, present in others.items() if present),
         notes=("dropped the content credentials, which sign the old pixels",) if signed else (),
     )
@@ -125,12 +106,12 @@ def _segments_for(picture: Picture, notes: list[str]) -> list[Segment]:
     metadata, segments = picture.metadata, []
     if picture.colour != "cmyk":
         x, y = (min(max(round(value), 1), 65535) for value in metadata.dpi or (1, 1))
-        segments.append(Segment(_APP0, _JFIF + struct.pack(">BBBHHH", 1, 1, bool(metadata.dpi), x, y, 0)))
+        segments.append(Segment(APP0, _JFIF + struct.pack(">BBBHHH", 1, 1, bool(metadata.dpi), x, y, 0)))
     iptc = metadata.iptc and len(metadata.iptc).to_bytes(4) + metadata.iptc + bytes(len(metadata.iptc) % 2)
     for name, marker, prefix, payload in (
-        ("EXIF", _APP1, exif.PREFIX, metadata.exif),
-        ("XMP", _APP1, _XMP, metadata.xmp),
-        ("IPTC", _APP13, _PHOTOSHOP + _IPTC, iptc),
+        ("EXIF", APP1, exif.PREFIX, metadata.exif),
+        ("XMP", APP1, _XMP, metadata.xmp),
+        ("IPTC", APP13, _PHOTOSHOP + _IPTC, iptc),
     ):
         if payload and len(prefix + payload) > _ROOM:
             notes.append(f"dropped the {name}, which is too long for JPEG")
@@ -138,9 +119,7 @@ def _segments_for(picture: Picture, notes: list[str]) -> list[Segment]:
             segments.append(Segment(marker, prefix + payload))
     icc, room = metadata.icc or b"", _ROOM - len(_ICC) - 2
     parts = [icc[start : start + room] for start in range(0, len(icc), room)]
-    return segments + [
-        Segment(_APP2, _ICC + bytes([n, len(parts)]) + part) for n, part in enumerate(parts, 1)
-    ]
+    return segments + [Segment(APP2, _ICC + bytes([n, len(parts)]) + part) for n, part in enumerate(parts, 1)]
 
 
 def _reindexed(index: Segment, first_size: int, shift: int) -> Segment:

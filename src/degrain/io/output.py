@@ -1,0 +1,19 @@
+"""What a format's writer is given."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+
+@dataclass(frozen=True)
+class Output:
+    file: BinaryIO
+    """Empty and seekable. It takes the name `target` once the writer has returned."""
+    source: Path
+    target: Path
+    size: int
+    """The decoded bytes of all the planes to come, or 0 if that is not known."""
+    stamp: bytes
+    """The record, if there is one, to be stored where `record.py` looks for it."""
+    notes: list[str] = field(default_factory=list)
+    """The writer adds what it had to drop or change."""
