@@ -1,6 +1,4 @@
-import importlib
 import json
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -11,12 +9,6 @@ from perturbed_networks import SMALL, perturbed
 from degrain.evaluate import evaluate
 from degrain.pipeline.denoiser import load_model
 from degrain.training.export import export_network
-
-
-@pytest.fixture
-def script(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    return importlib.import_module
 
 
 @pytest.fixture(scope="module")
