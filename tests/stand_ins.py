@@ -49,3 +49,9 @@ def blur_denoiser(channels=1, radius=2, alignment=1, threads=1, **fields):
     backend = BoxBlur(radius, alignment)
     card = make_card(channels, Geometry(alignment, radius), **fields)
     return Denoiser.from_backend(backend, card, threads=threads), backend
+
+
+def noisy_ramp(shape, dtype=np.float32, low=0.0, high=1.0, sigma=0.05, seed=0):
+    ramp = np.linspace(0.2, 0.8, shape[1]).reshape(-1, *[1] * (len(shape) - 2))
+    values = (ramp + np.random.default_rng(seed).normal(0, sigma, shape)).clip(0, 1)
+    return (low + values * (high - low)).astype(dtype)

@@ -29,7 +29,10 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     if name not in __all__:
         raise AttributeError(f"module 'degrain' has no attribute '{name}'")
-    return getattr(import_module(f"degrain.{_HOMES.get(name, 'pipeline.denoiser')}"), name)
+    from degrain.core.forking import postponing_forks
+
+    with postponing_forks():  # A child would wait for ever for an import that another thread had begun.
+        return getattr(import_module(f"degrain.{_HOMES.get(name, 'pipeline.denoiser')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import shutil
 import subprocess
 import sys
@@ -128,6 +129,7 @@ def test_a_card_for_another_network_is_refused(models):
 def test_devices_are_chosen_or_refused(monkeypatch):
     monkeypatch.setattr(backends, "_has_nvidia_driver", lambda: True)
     monkeypatch.setattr(cuda, "count_gpus", lambda: 1)
+    monkeypatch.setattr(cuda, "has_kernels", lambda index: True)
     assert [choose_device(name) for name in ("auto", "cpu", "cuda:0")] == ["cuda", "cpu", "cuda:0"]
     for name in "cuda:1", "cuda:", "gpu":
         with pytest.raises(InputError, match=name):
@@ -139,6 +141,37 @@ def test_devices_are_chosen_or_refused(monkeypatch):
         choose_device("cuda")
 
 
+@pytest.mark.parametrize(
+    ("capability", "built", "runs"),
+    [
+        ((6, 1), "sm_75 sm_80 sm_120 compute_120", False),
+        ((7, 0), "sm_75 sm_80", False),
+        ((8, 9), "sm_75 sm_80", True),
+        ((12, 0), "sm_80 sm_90", False),
+        ((12, 0), "sm_80 compute_90", True),
+        ((9, 0), "sm_90a", True),
+    ],
+)
+def test_a_gpu_that_pytorch_was_not_built_for_is_passed_over(monkeypatch, capability, built, runs):
+    monkeypatch.setattr(backends, "_has_nvidia_driver", lambda: True)
+    monkeypatch.setattr(cuda, "count_gpus", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: capability)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", built.split)
+    assert choose_device("auto") == ("cuda" if runs else "cpu")
+    if not runs:
+        with pytest.raises(InputError, match="not built for"):
+            choose_device("cuda")
+
+
+def test_telemetry_is_switched_off_in_a_runtime_that_was_loaded_first():
+    script = (
+        "import onnxruntime; onnxruntime.disable_telemetry_events = lambda: print('off');"
+        "import degrain.backends.cpu"
+    )
+    quiet = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=quiet).split() == [b"off"]
+
+
 def test_without_a_driver_pytorch_is_never_imported(models):
     script = (
         "import os, sys; from degrain import backends; from degrain.models import card;"
@@ -146,7 +179,6 @@ def test_without_a_driver_pytorch_is_never_imported(models):
         "backends.open_backend(sys.argv[1], card.read_card(sys.argv[1]));"
         "print('torch' in sys.modules, os.environ['ORT_DISABLE_TELEMETRY'])"
     )
-    assert subprocess.check_output([sys.executable, "-c", script, models / "fast"]).split() == [
-        b"False",
-        b"1",
-    ]
+    unset = os.environ | {"ORT_DISABLE_TELEMETRY": "0"}  # this process has set it already
+    printed = subprocess.check_output([sys.executable, "-c", script, models / "fast"], env=unset)
+    assert printed.split() == [b"False", b"1"]

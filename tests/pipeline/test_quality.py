@@ -41,7 +41,9 @@ def as_jpeg(pixels, quality):
 def scene(request):
     """A clean picture, its noisy 8-bit version, and the PSNR of that once denoised."""
     noisy = to_bytes(request.param + gaussian(request.param.shape, 15))
-    return request.param, noisy, psnr(request.param, degrain.denoise(noisy))
+    full = psnr(request.param, degrain.denoise(noisy))
+    assert full > psnr(request.param, noisy) + 4  # or doing nothing would match it
+    return request.param, noisy, full
 
 
 @pytest.mark.parametrize(
@@ -109,6 +111,7 @@ def test_very_bright_spots_do_not_flatten_the_rest():
     noise = gaussian(GREY.shape, 15)
     result, reference = (degrain.denoise(GREY + extra + noise + 500) - extra - 500 for extra in (spots, 0))
     rest = spots < 1
+    assert psnr(GREY, reference) > psnr(GREY, GREY + noise) + 4
     assert psnr(GREY[rest], result[rest]) > psnr(GREY[rest], reference[rest]) - 0.5
 
 
@@ -128,6 +131,7 @@ def test_nan_and_infinity_stay_and_spare_their_neighbours(scene):
 def test_floats_are_not_clipped():
     ramp = np.tile(np.linspace(-0.01, 4, 256, dtype=np.float32), (64, 1))
     result = degrain.denoise(ramp + np.float32(gaussian(ramp.shape, 0.01)))
+    assert np.std(result - ramp) < 0.009
     assert result[:, 0].mean() < 0
     assert np.abs(result.mean(axis=0) - ramp[0]).max() < 0.02
 
@@ -166,7 +170,7 @@ def test_tiny_pictures_keep_their_shape(family):
         picture = to_bytes(128 + gaussian(shape, 25))
         result = degrain.denoise(picture, model=family, sigma=25)
         assert (result.shape, result.dtype) == (shape, np.uint8)
-        assert result.std() <= picture.std()
+        assert result.std() < picture.std() or shape[:2] == (1, 1)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.int32, np.float16, np.float32, np.float64])
@@ -256,6 +260,7 @@ def test_flat_patches_keep_their_level(samples, sigma):
     levels = [2, 8, 20, 40, 128, 220]
     noisy = np.hstack([to_bytes(level + gaussian((128, 96, *samples), 10, level)) for level in levels])
     result = degrain.denoise(noisy, sigma=sigma)
+    assert result[:, -88:].std() < 3
     for i, level in enumerate(levels):
         before, after = (p[8:-8, 96 * i + 8 : 96 * i + 88].mean(axis=(0, 1)) - level for p in (noisy, result))
         assert (np.abs(after) <= np.maximum(np.abs(before), 0.5)).all(), level
@@ -321,6 +326,7 @@ def test_black_under_transparency_does_not_darken_the_edge_of_an_array():
     image[..., 3] = 255
     image[distance >= 36] = 0
     result, edge = degrain.denoise(image), (distance > 34.5) & (distance < 36)
+    assert result[edge, :3].std() < 6
     np.testing.assert_array_equal(result[distance >= 36], 0)
     assert result[edge, :3].mean() == pytest.approx(image[edge, :3].mean(), abs=1.5)
 
@@ -335,4 +341,5 @@ def test_int8_is_as_good_as_float_on_deep_data(family, side, clean, sigma):
         psnr(clean / 255, degrain.load_model(family, device="cpu", precision=p)(noisy, sigma=sigma / 255), 1)
         for p in ("auto", "float")
     )
+    assert rounded != exact
     assert rounded > exact - 0.1

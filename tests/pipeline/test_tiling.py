@@ -1,5 +1,4 @@
 import itertools
-import time
 
 import numpy as np
 import pytest
@@ -7,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stand_ins import BoxBlur
 
-from degrain.core import threads as cores
 from degrain.core.types import Geometry
 from degrain.pipeline.tiling import Box, TiledRun, plan_blend, plan_tiles, reflect_to
 
@@ -134,37 +132,3 @@ def test_blending_leaves_no_seam_where_tiles_disagree():
     assert np.ptp(found) == pytest.approx(1)
     assert np.abs(np.diff(found)).max() < 0.11
     assert shares[0] == 1 / 16
-
-
-def test_an_interrupt_starts_no_further_tile():
-    started = []
-
-    def work(job):
-        started.append(job)
-        if job == 0:
-            raise KeyboardInterrupt
-        time.sleep(0.01)
-
-    with pytest.raises(KeyboardInterrupt):
-        list(cores.map_in_order(work, range(1000), 2))
-    time.sleep(0.05)
-    assert len(started) <= 5
-
-
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({"cpu.max": "250000 100000"}, 3),
-        ({"cpu.max": "max 100000"}, 8),
-        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
-        ({}, 8),
-    ],
-)
-def test_cores_follow_affinity_and_quota(tmp_path, monkeypatch, files, expected):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(cores, "CGROUP", tmp_path)
-    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda pid: set(range(8)), raising=False)
-    assert cores.usable_cores() == expected

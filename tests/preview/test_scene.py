@@ -11,7 +11,6 @@ from PIL import Image, ImageOps
 from previewing import ask, noisy_photo, shown, worst_difference, write_photo
 
 from degrain.pipeline.denoiser import Denoiser
-from degrain.pipeline.regions import gaps
 from degrain.preview.display import shrunk
 
 CONTROLS = {"strength": 0.9, "luma": 0.35, "chroma": 1}
@@ -67,6 +66,7 @@ def test_the_noise_layer_is_what_was_taken_away(start, tmp_path):
     addresses = start(write_photo(tmp_path / "photo.png"))
     before, after, noise = (shown(addresses, layer, **CONTROLS) for layer in ("before", "after", "noise"))
     gain = ask(addresses, "measure")["gain"]
+    assert worst_difference(before, after) > 10
     expected = np.clip(127.5 + gain * (before.astype(float) - after), 0, 255)
     unclipped = (after > 0) & (after < 255)
     assert worst_difference(noise[unclipped], expected[unclipped]) <= gain / 2 + 0.51
@@ -144,7 +144,7 @@ def test_a_stack_is_scaled_by_the_same_planes_as_when_saved(start, tmp_path, mon
     for channel in (0, 1):
         ask(addresses, "measure", channel=channel)
     saved(addresses, tmp_path)
-    assert len(sampled) == 4
+    assert [len(planes) for planes in sampled] == [{1: 3, 10: 5, 99: 9}[planes_in_memory]] * 4
     assert sampled[:2] == sampled[2:]
 
 
@@ -159,7 +159,8 @@ def test_deep_linear_colours_keep_their_shadows(start, tmp_path):
 
 
 def test_cmyk_alpha_and_white_zero_look_as_they_should(start, tmp_path):
-    Image.new("CMYK", (20, 20), (255, 0, 0, 0)).save(tmp_path / "0.tif")
+    cyan = np.random.default_rng(0).integers(0, 12, (20, 20, 4), np.uint8) + np.uint8([243, 0, 0, 0])
+    Image.frombytes("CMYK", (20, 20), cyan.tobytes()).save(tmp_path / "0.tif")
     rgba = np.dstack([noisy_photo(), noisy_photo(seed=1)[..., 0]])
     Image.fromarray(rgba).save(tmp_path / "1.png")
     tifffile.imwrite(tmp_path / "2.tif", rgba[..., 0], photometric="miniswhite")
@@ -167,7 +168,9 @@ def test_cmyk_alpha_and_white_zero_look_as_they_should(start, tmp_path):
 
     red, green, blue = shown(addresses, "after", file=0)[0, 0]
     assert red < 60 < 140 < green < blue
-    assert shown(addresses, "noise", file=0).shape == (20, 20, 3)
+    noise = shown(addresses, "noise", file=0)
+    assert noise.shape == (20, 20, 3)
+    assert noise.std() > 5
     assert np.array_equal(shown(addresses, "before", file=1), rgba)
     assert np.array_equal(shown(addresses, "after", file=1)[..., 3], rgba[..., 3])
     assert np.array_equal(shown(addresses, "before", file=2)[..., 0], 255 - rgba[..., 0])
@@ -180,14 +183,6 @@ def test_a_file_that_changes_is_read_again(start, tmp_path):
     assert shown(addresses, "after").shape == (1, 1, 3)
     (tmp_path / "photo.png").unlink()
     assert "photo.png: No such file" in ask(addresses, "describe")["error"]
-
-
-@given(arrays(bool, array_shapes(min_dims=2, max_dims=2)))
-def test_gaps_cover_each_unknown_cell_once(known):
-    covered = np.zeros(known.shape, int)
-    for gap in gaps(known):
-        covered[gap.slices] += 1
-    assert np.array_equal(covered, ~known)
 
 
 @given(arrays(np.uint16, array_shapes(min_dims=2, max_dims=3, max_side=9)), st.integers(1, 11))

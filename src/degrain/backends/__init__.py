@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -41,19 +42,26 @@ def open_backend(
 
 
 def choose_device(device: str = "auto") -> str:
-    """Turn "auto" into "cpu" or "cuda", and refuse a device that is not there. "cuda:N" names one GPU."""
+    """Turn "auto" into "cpu" or "cuda", and refuse a device that cannot run. "cuda:N" names one GPU."""
     if device == "cpu":
         return device
     has_extra = all(find_spec(package) for package in ("torch", "safetensors"))
     if device == "auto":
-        return "cuda" if has_extra and _has_nvidia_driver() and _count_gpus() else "cpu"
-    kind, colon, index = str(device).partition(":")
-    if kind != "cuda" or (colon and not index.isdecimal()):
+        with suppress(InputError):
+            return choose_device("cuda") if has_extra and _has_nvidia_driver() else "cpu"
+        return "cpu"
+    kind, colon, number = str(device).partition(":")
+    if kind != "cuda" or (colon and not number.isdecimal()):
         raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
     if not has_extra:
         raise MissingExtraError("running on a GPU", "cuda")
-    if int(index or 0) >= (found := _count_gpus()):
+
+    from degrain.backends import cuda
+
+    if (index := int(number or 0)) >= (found := cuda.count_gpus()):
         raise InputError(f"there is no device {device}: PyTorch finds {found} NVIDIA GPU(s)")
+    if not cuda.has_kernels(index):
+        raise InputError(f"the installed PyTorch was not built for the GPU {device}: install one that was")
     return device
 
 
@@ -64,9 +72,3 @@ def _has_nvidia_driver() -> bool:
     except OSError:
         return False
     return True
-
-
-def _count_gpus() -> int:
-    from degrain.backends.cuda import count_gpus
-
-    return count_gpus()

@@ -15,6 +15,8 @@ from degrain.noise import PROFILE_SIZE
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, as the library loads
 import onnxruntime
 
+onnxruntime.disable_telemetry_events()  # for a program that had loaded it already
+
 CHECKSUM_KEY = "weights_crc32"
 """The metadata entry that ties a graph to the weights file whose offsets it holds."""
 

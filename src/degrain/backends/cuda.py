@@ -1,5 +1,6 @@
 """The PyTorch backend: for NVIDIA GPUs, and for validating a network while it trains."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from degrain.core.forking import ForkGuard
 from degrain.core.types import Floats
 from degrain.errors import InputError
 from degrain.networks.base import Network
@@ -19,10 +21,21 @@ PASS_PIXELS = 1 << 20
 """A larger batch is run in parts of about this size, which bounds the memory on the GPU."""
 ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 """All but cuDNN's, which builds a new plan for every batch size."""
+_GUARD = ForkGuard("PyTorch")
 
 
 def count_gpus() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def has_kernels(index: int) -> bool:
+    """Whether this PyTorch was built for a GPU. Binaries serve their generation; PTX, later ones too."""
+    capability = torch.cuda.get_device_capability(index)
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return not built or any(
+        capability >= (int(major), int(minor)) and (kind == "compute" or capability[0] == int(major))
+        for kind, major, minor in built
+    )
 
 
 class TorchBackend:
@@ -33,6 +46,7 @@ class TorchBackend:
     """
 
     def __init__(self, network: Network, *, fused: bool = False, half: bool = False) -> None:
+        _GUARD.check()
         self._network, self._fused, self._half = network, fused, half
         self._module: nn.Module = network.graphs()["float"] if fused else network
         self.device = next(network.parameters()).device
@@ -61,7 +75,8 @@ class TorchBackend:
         return result[0].numpy().copy()
 
     def _buffer(self, shape: tuple[int, ...]) -> Tensor:
-        """Memory that a GPU reads and writes directly."""
+        """Memory that a GPU reads and writes directly. Every call starts by taking some."""
+        _GUARD.check()
         return torch.empty(shape, dtype=torch.float32, device="cpu", pin_memory=self.device.type == "cuda")
 
     def _staged(self, array: Floats) -> Tensor:

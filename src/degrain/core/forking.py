@@ -15,7 +15,10 @@ _busy: set[int] = set()
 
 @contextmanager
 def postponing_forks() -> Iterator[None]:
-    """A fork on another thread waits until this block ends, so no lock taken in it is lost. Never nest it."""
+    """A fork on another thread waits until this block ends, so that no lock taken in it is lost."""
+    if threading.get_ident() in _busy:
+        yield
+        return
     try:
         with _entry:
             _busy.add(threading.get_ident())

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from degrain.errors import FileError, MissingExtraError
+from degrain.errors import FileError, ForkError, MissingExtraError
 from degrain.io.formats import format_of
 from degrain.io.picture import ImageFile, Picture
 
@@ -56,7 +56,7 @@ def _blaming(path: Path, format_name: str) -> Iterator[None]:
     """Turn whatever a decoder raises into one line that names the file."""
     try:
         yield
-    except (MissingExtraError, MemoryError):
+    except (ForkError, MissingExtraError, MemoryError):
         raise
     except FileError as error:
         raise FileError(f"{path}: {error}") from error

@@ -9,12 +9,14 @@ import numpy as np
 import pyvips
 from numpy.typing import NDArray
 
+from degrain.core.forking import ForkGuard
 from degrain.core.types import Colour
 from degrain.io.formats import Format
 from degrain.io.picture import ImageFile, Metadata, Picture, checked_size
 
 # The cache would hold decoded pictures in memory, and serve a rewritten file stale.
 pyvips.cache_set_max(0)
+_GUARD = ForkGuard("libvips, which reads and writes photos,")
 
 _INTERPRETATIONS = {
     ("grey", 1): "b-w",
@@ -32,6 +34,7 @@ def open_with(
     """Open a file of one picture. `finish` gets its bytes, and a function from metadata to the picture."""
 
     def load() -> pyvips.Image:
+        _GUARD.check()
         # A source, since libvips takes the brackets in a name like "a[1].jpg" for options.
         source = pyvips.Source.new_from_file(os.fsencode(path))
         # "unlimited" lifts the loaders' caps on the amount of metadata; the pixel limit is ours.
@@ -56,6 +59,7 @@ def to_array(image: pyvips.Image) -> NDArray[Any]:
 
 def to_image(picture: Picture) -> pyvips.Image:
     """A view of a picture of 8 or 16 bits."""
+    _GUARD.check()
     samples = picture.samples
     height, width, bands = samples.shape
     band_format = "uchar" if samples.dtype == np.uint8 else "ushort"

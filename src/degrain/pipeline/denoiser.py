@@ -39,7 +39,7 @@ class Denoiser:
         overlap: int = DEFAULT_OVERLAP,
     ) -> "Denoiser":
         """Wrap a network that is already running. With one thread it is called on the caller's own."""
-        return cls(Runner([Model(Path(), card)], lambda folder, card: backend, device, threads, overlap))
+        return cls(Runner([Model(Path(), card)], partial(_opened, backend), device, threads, overlap))
 
     def denoise(
         self,
@@ -156,6 +156,10 @@ def denoise(
 def estimate_noise(image: ArrayLike, *, axes: Axes = None) -> float:
     """The RMS of a picture's noise, of whatever kind, in the image's own units."""
     return _shipped("fast", "cpu").estimate_noise(image, axes=axes)
+
+
+def _opened(backend: Backend, folder: Path, card: Card) -> Backend:
+    return backend
 
 
 @cache

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tifffile
+from stand_ins import blur_denoiser
 from training_data import crops, with_noise, write_folder
 
 from degrain.errors import TrainingError
@@ -46,3 +47,13 @@ def test_both_halves_of_a_12_bit_stack_share_one_scale_that_fills_the_range(tmp_
     assert planes.shape == (5, 2, 1, 96, 96)
     assert 0.8 < np.ptp(planes[:, 1]) < 1.3
     assert abs(np.mean(planes[:, 0] - planes[:, 1])) < 0.005
+
+
+def test_each_channel_is_scaled_as_it_is_for_denoising(tmp_path):
+    clean = np.stack([picture[..., 1] for picture in crops(3)]).astype(np.uint16)
+    stack = np.stack([clean * 4 + 100, clean * 12 + 100], axis=1)
+    tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
+    denoiser, backend = blur_denoiser()
+    denoiser(stack, axes="ZCYX")
+    planes = [plane for (plane,) in read_source(find_sources(tmp_path)[0])]
+    np.testing.assert_array_equal(planes, [batch[0] for batch, _ in backend.calls])

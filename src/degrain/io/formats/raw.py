@@ -5,6 +5,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from degrain.core.forking import ForkGuard
 from degrain.errors import FileError, MissingExtraError
 from degrain.io import vips
 from degrain.io.containers import exif
@@ -16,8 +17,11 @@ try:
 except ImportError as error:
     raise MissingExtraError("Camera RAW", "raw") from error
 
+_GUARD = ForkGuard("LibRaw")  # Its OpenMP threads do not survive a fork.
+
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
+    _GUARD.check()
     data = path.read_bytes()
     raw = resources.enter_context(rawpy.RawPy())
     try:
