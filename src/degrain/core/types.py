@@ -14,6 +14,8 @@ Colour = Literal["grey", "rgb", "cmyk", "channels"]
 SAMPLES = {"grey": 1, "rgb": 3, "cmyk": 4}
 NETWORK_COLOURS: dict[int, Colour] = {1: "grey", 3: "rgb"}
 """What a network can take, by the `channels` of its card. Any other picture is split into grey ones."""
+NETWORK_CHANNELS = " or ".join(map(str, NETWORK_COLOURS))
+"""The same, in words for a message."""
 Progress = Callable[[float], None]
 """Receives the finished share of a piece of work, from 0 to 1."""
 

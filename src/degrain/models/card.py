@@ -8,7 +8,7 @@ from dataclasses import MISSING, asdict, dataclass, field, fields
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from degrain.core.types import Geometry
+from degrain.core.types import NETWORK_CHANNELS, NETWORK_COLOURS, Geometry
 from degrain.errors import ModelError
 from degrain.models.migrations import with_schema_1_defaults
 
@@ -23,6 +23,7 @@ class Card:
     arguments: dict[str, Any]
     """The architecture's keyword arguments, apart from `channels`."""
     channels: int
+    """What the network takes: a key of `NETWORK_COLOURS`."""
     geometry: Geometry
     takes_profile: bool
     sigma_range: tuple[float, float]
@@ -103,7 +104,7 @@ def _is(kind: type) -> Callable[[Any], bool]:
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "architecture": (_is(str), "a name"),
     "arguments": (_is(dict), "a table"),
-    "channels": (lambda value: _is_count(value) and value in (1, 3), "1 or 3"),
+    "channels": (lambda value: _is_count(value) and value in NETWORK_COLOURS, NETWORK_CHANNELS),
     "geometry": (_is_geometry, "a table of whole numbers: alignment, halo and tile"),
     "takes_profile": (_is(bool), "true or false"),
     "sigma_range": (_is_sigma_range, "two rising numbers from 0 up"),

@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+from degrain.core.types import NETWORK_CHANNELS, NETWORK_COLOURS
 from degrain.errors import InputError
 from degrain.networks.base import Network
 from degrain.networks.dtnet import DTNet
@@ -16,8 +17,8 @@ def build(architecture: str, channels: int, arguments: dict[str, Any]) -> Networ
     """A freshly initialised network for grey (1) or colour (3) pictures."""
     if architecture not in ARCHITECTURES:
         raise InputError(f"unknown architecture {architecture!r}: choose from {', '.join(ARCHITECTURES)}")
-    if channels not in (1, 3):
-        raise InputError(f"a network has 1 or 3 channels, not {channels!r}")
+    if channels not in NETWORK_COLOURS:
+        raise InputError(f"a network has {NETWORK_CHANNELS} channels, not {channels!r}")
     try:
         return ARCHITECTURES[architecture](channels=channels, **arguments)
     except TypeError as error:
