@@ -5,13 +5,22 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from numbers import Integral
 from pathlib import Path
 from typing import TypeVar
+
+from degrain.errors import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 CGROUP = Path("/sys/fs/cgroup")
+MOST_THREADS = 1024
+
+
+def check_threads(threads: int | None) -> None:
+    if threads is not None and not (isinstance(threads, Integral) and 1 <= threads <= MOST_THREADS):
+        raise InputError(f"threads must be a whole number from 1 to {MOST_THREADS}, not {threads!r}")
 
 
 def usable_cores() -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from degrain.backends import open_backend
 from degrain.core.forking import postponing_forks
 from degrain.core.pixels import strips
-from degrain.core.threads import usable_cores
+from degrain.core.threads import check_threads, usable_cores
 from degrain.core.types import Backend, Floats, Pixels, Progress
 from degrain.errors import InputError, ModelError
 from degrain.models.card import Card
@@ -51,8 +51,7 @@ class Runner:
         threads: int | None = None,
         overlap: int = DEFAULT_OVERLAP,
     ) -> None:
-        if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
-            raise InputError(f"threads must be a whole number from 1 up, not {threads!r}")
+        check_threads(threads)
         side = min(model.card.geometry.tile or math.inf for model in models)
         if not (isinstance(overlap, int | np.integer) and 0 <= overlap < side):
             raise InputError(f"overlap must be a whole number of pixels, less than a tile, not {overlap!r}")
