@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
+from degrain.core.memory import is_out_of_memory, spare_address_space
 from degrain.errors import DegrainError
 
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
@@ -48,6 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A fault that the user can put right takes one line."""
     # NumPy's BLAS is never used, and starting its threads would delay every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    spare_address_space()
     try:
         return build_app()(arguments)
     except CycloptsError as error:
@@ -55,10 +57,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (DegrainError, OSError) as error:
-        return _fail(str(error), 1)
-    except MemoryError:
-        return _fail("out of memory", 1)
+    except Exception as error:
+        if is_out_of_memory(error):
+            return _fail("out of memory", 1)
+        if isinstance(error, DegrainError | OSError):
+            return _fail(str(error), 1)
+        raise
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
 
