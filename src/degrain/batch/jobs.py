@@ -2,29 +2,37 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from degrain.core.threads import check_threads
 from degrain.core.types import Progress
-from degrain.errors import InputError
-from degrain.pipeline.controls import Controls
+from degrain.pipeline.controls import Controls, check_sigma
+
+NOT_RECORDED = {"recorded": False}
+"""Marks a setting that is no part of what makes two outputs the same."""
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The options of a batch, as `denoise_files` describes them."""
+    """The options of a batch, as `denoise_files` describes them.
 
-    model: str
-    sigma: float | None
-    controls: Controls
-    overwrite: bool
-    device: str
-    threads: int | None
+    An output's record covers each by its name, unless it has its default. So give a new one a default that
+    does what was done without it.
+    """
+
+    model: str = field(default="fast", metadata=NOT_RECORDED)
+    """Its weights are recorded instead."""
+    sigma: float | None = None
+    controls: Controls = field(default_factory=Controls)
+    overwrite: bool = field(default=False, metadata=NOT_RECORDED)
+    device: str = field(default="auto", metadata=NOT_RECORDED)
+    threads: int | None = field(default=None, metadata=NOT_RECORDED)
 
     def __post_init__(self) -> None:
-        if self.threads is not None and self.threads < 1:
-            raise InputError(f"threads must be 1 or more, not {self.threads}")
+        check_sigma(self.sigma)
+        check_threads(self.threads)
 
 
 @dataclass(frozen=True)
