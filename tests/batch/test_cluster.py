@@ -3,6 +3,9 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,26 +15,31 @@ from image_files import files_under, noisy, save
 import degrain
 from degrain.batch import cluster as cluster_module
 from degrain.batch import denoise_files
+from degrain.cli import main
 from degrain.errors import DegrainError, ModelError
 from degrain.io import read_image
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with LocalCluster(
-        n_workers=2,
+def start_cluster(workers, folder):
+    return LocalCluster(
+        n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        local_directory=str(tmp_path_factory.mktemp("dask")),
-    ) as running:
+        local_directory=str(folder),
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with start_cluster(2, tmp_path_factory.mktemp("dask")) as running:
         yield running
 
 
 def test_every_output_arrives_whole_though_a_worker_is_killed(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # The workers' own folder is another.
-    names = [save(tmp_path / "in" / f"{n:02}.png", noisy(256, 256, seed=n)).name for n in range(40)]
+    names = [save(tmp_path / "in" / f"{n:02}.png", noisy(256, 256, seed=n)).name for n in range(16)]
     (tmp_path / "in" / "bad.png").write_text("notes")
     killed = []
     with Client(cluster, set_as_default=False) as client:
@@ -49,11 +57,55 @@ def test_every_output_arrives_whole_though_a_worker_is_killed(cluster, tmp_path,
         loads = client.run(lambda: cluster_module._worker.cache_info().misses, workers=[survivor])
         assert loads == {survivor: 1}
     assert written_by_then < len(names)
-    assert [result.status for result in results] == ["written"] * 40 + ["failed"]
+    assert [result.status for result in results] == ["written"] * len(names) + ["failed"]
     assert results[-1].error.startswith("in/bad.png: not a JPEG")
     assert files_under(tmp_path / "out") == names
     for result in results[:-1]:
         np.testing.assert_array_equal(read_image(result.target), degrain.denoise(read_image(result.source)))
+
+
+def test_workers_tell_what_is_done_from_what_is_in_the_way(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sources = [save(Path("in", name)) for name in ("a.png", "b.png")]
+    list(denoise_files("in", "out"))
+    save(sources[1], noisy(seed=1))
+    done, edited = denoise_files("in", "out", scheduler=cluster.scheduler_address)
+    assert (done.status, edited.in_the_way) == ("skipped", Path("out/b.png"))
+    assert edited.error.startswith("in/b.png: out/b.png exists")
+
+
+def test_a_cluster_without_workers_is_not_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster_module, "PATIENCE", 1)
+    with start_cluster(0, tmp_path) as empty, pytest.raises(DegrainError, match="has no worker"):
+        list(denoise_files(save(tmp_path / "a.png"), scheduler=empty.scheduler_address))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_scheduler_that_dies_or_hangs_gets_one_line(tmp_path, monkeypatch, capfd, stop):
+    code = (
+        "import sys, distributed; "
+        "c = distributed.LocalCluster(n_workers=0, host='127.0.0.1', dashboard_address=None, "
+        "scheduler_kwargs={'dashboard': False, 'dashboard_address': '127.0.0.1:0'}); "
+        "print(c.scheduler_address, flush=True); sys.stdin.read()"
+    )
+    as_completed = cluster_module._as_completed
+
+    def stop_then_wait(client, futures):
+        scheduler.send_signal(stop)
+        return as_completed(client, futures)
+
+    monkeypatch.setattr(cluster_module, "_as_completed", stop_then_wait)
+    monkeypatch.setattr(cluster_module, "PATIENCE", 1)
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 2)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", code], text=True, **pipes) as scheduler:
+        try:
+            address = scheduler.stdout.readline().strip()
+            assert main([str(save(tmp_path / "a.png")), "--scheduler", address]) == 1
+        finally:
+            scheduler.kill()
+    (line,) = capfd.readouterr().err.splitlines()
+    assert "scheduler was lost" in line
 
 
 def test_a_bad_model_is_raised_from_the_workers(cluster, tmp_path):

@@ -14,7 +14,7 @@ from stand_ins import make_card
 
 import degrain
 from degrain.batch import denoise_files, worker
-from degrain.batch.quota import Quota
+from degrain.batch.semaphore import WeightedSemaphore
 from degrain.errors import FileError, InputError, ModelError
 from degrain.io import atomic, read_image
 from degrain.pipeline import running
@@ -57,6 +57,7 @@ def test_a_bad_file_does_not_stop_the_rest_and_a_second_run_does_only_that(shoot
         ({"sigma": np.nan}, InputError),
         ({"luma": 2}, InputError),
         ({"threads": 0}, InputError),
+        ({"threads": 1.5}, InputError),
         ({"model": "fastest"}, ModelError),
     ],
 )
@@ -90,6 +91,42 @@ def test_a_full_disk_leaves_the_old_output(tmp_path, blur, drafts, monkeypatch):
     assert result.error == f"{tmp_path / 'b.png'}: cannot be written: No space left on device"
     assert files_under(tmp_path) == ["a.png", "b.png"]
     assert (tmp_path / "b.png").read_bytes() == b"old"
+
+
+def disguised(cause):
+    error = FileError("the data is damaged")
+    error.__cause__ = cause
+    return error
+
+
+@pytest.mark.parametrize("times", [1, 2])
+@pytest.mark.parametrize(
+    "shortage",
+    [
+        MemoryError(),
+        RuntimeError("can't start new thread"),
+        RuntimeError("Status Message: std::bad_alloc"),
+        disguised(RuntimeError("vips_tracked: out of memory --- size == 274MB")),
+        disguised(OSError(errno.ENOMEM, "")),
+    ],
+    ids=repr,
+)
+def test_a_file_that_runs_out_of_memory_is_tried_once_more(shoot, blur, monkeypatch, shortage, times):
+    shortages, open_image = [shortage] * times, worker.open_image
+
+    def open_or_fail(path):
+        if path.name == "3.png" and shortages:
+            raise shortages.pop()
+        return open_image(path)
+
+    monkeypatch.setattr(worker, "open_image", open_or_fail)
+    errors = [result.error for result in denoise_files(shoot) if result.status != "written"]
+    assert errors == [f"{shoot / '3.png'}: there is not enough memory for it"] * (times - 1)
+
+
+def test_a_name_is_not_taken_for_a_shortage_of_memory(tmp_path, blur):
+    (tmp_path / "out of memory.png").touch()
+    assert next(denoise_files(tmp_path)).error.endswith("the file is empty")
 
 
 def test_an_unwritable_target_is_found_before_the_work(tmp_path, blur):
@@ -138,11 +175,11 @@ def test_large_photos_are_held_one_at_a_time_and_never_as_floats(tmp_path, monke
     assert peak < 1.9 * pixels.nbytes
 
 
-def test_a_quota_is_never_overdrawn_and_an_outsize_request_runs_alone():
-    quota, held, totals, lock = Quota(10), [], [], threading.Lock()
+def test_a_semaphore_is_never_overdrawn_and_an_outsize_request_runs_alone():
+    semaphore, held, totals, lock = WeightedSemaphore(10), [], [], threading.Lock()
 
     def hold(amount):
-        with quota.share(amount):
+        with semaphore.share(amount):
             with lock:
                 held.append(amount)
                 totals.append(sum(held))

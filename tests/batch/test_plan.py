@@ -11,12 +11,7 @@ from degrain.batch.plan import plan
 from degrain.errors import FileError, InputError
 from degrain.io import find_images
 
-pytestmark = pytest.mark.usefixtures("blur")
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("blur", "in_tmp_path")
 
 
 def make(*names):
@@ -60,7 +55,7 @@ def test_equal_names_from_several_folders_do_not_collide():
 
 def test_a_raw_file_does_not_take_the_name_of_a_tiff():
     make("in/a.NEF", "in/a.tif", "in/b.NEF")
-    assert [job.target.name for job in plan([Path("in")], "out", False)] == ["a.NEF.tif", "a.tif", "b.tif"]
+    assert [job.target.name for job in plan(["in"], "out", False, print)] == ["a.NEF.tif", "a.tif", "b.tif"]
 
 
 def test_no_input_is_replaced_unless_it_is_named_as_the_output():
@@ -68,7 +63,9 @@ def test_no_input_is_replaced_unless_it_is_named_as_the_output():
     before = [path.read_bytes() for path in sources]
     assert outputs("a/b/x.jpg", "a/b", overwrite=True) == ["a/b/x.denoised.jpg"]
     assert outputs("a/b", "a", overwrite=True) == ["a/b/x-2.jpg", "a/x.jpg"]
-    assert next(denoise_files(sources[0], sources[0])).status == "skipped"
+    assert next(denoise_files(sources[0], sources[0])).error.endswith(
+        "the source itself; --overwrite replaces it"
+    )
     assert [path.read_bytes() for path in sources] == before
     assert outputs(sources[0], sources[0], overwrite=True) == ["a/b/x.jpg"]
     assert sources[0].read_bytes() != before[0]
@@ -89,7 +86,7 @@ def test_earlier_outputs_are_not_inputs(target):
 
 
 def test_nor_are_they_when_a_shell_pattern_names_them():
-    make("a.jpg", "a.denoised.jpg")
+    outputs(make("a.jpg"))
     assert [result.status for result in denoise_files(sorted(Path().glob("*.jpg")))] == ["skipped"]
     assert outputs("a.denoised.jpg") == ["a.denoised.denoised.jpg"]
 
@@ -117,6 +114,34 @@ def test_an_image_of_another_format_and_an_empty_folder_are_named():
     assert errors[1].startswith("in/a.gif: not a JPEG")
 
 
+@pytest.mark.parametrize("name", ["a.qptiff", "a.TF2", "a.jpg_large", "a.unheard-of", "scan"])
+def test_a_readable_picture_is_taken_whatever_its_name(name):
+    save(Path("in", name), format="TIFF")
+    assert outputs("in", "out") == [f"out/{name}"]
+    assert len(outputs("in")) == 1
+    assert [result.status for result in denoise_files("in")] == ["skipped"]
+
+
+def test_any_other_picture_is_named_by_its_suffix_or_its_first_bytes():
+    save(Path("in/animation"), format="GIF")
+    save(Path("in/bitmap.dat"), format="BMP")
+    Path("in/IM0001").write_bytes(bytes(128) + b"DICM")
+    Path("in/plate.zarr").mkdir()
+    for name in "a.raw", "b.X3F", "c.nii.gz", "notes.txt", "plate.zarr/0", "raw":
+        Path("in", name).write_text("BM is not a bitmap")
+    os.mkfifo("in/pipe")
+    named = [result.error.partition(":")[0].removeprefix("in/") for result in denoise_files("in")]
+    assert named == ["IM0001", "a.raw", "animation", "b.X3F", "bitmap.dat", "c.nii.gz", "plate.zarr"]
+
+
+def test_a_pattern_that_no_shell_expanded_is_expanded():
+    make("[1]/a.jpg", "[1]/b.jpg", "[1]/c.tif", "1/d.jpg", "star*.jpg", "starry.jpg")
+    assert outputs("[1]/*.jpg") == ["[1]/a.denoised.jpg", "[1]/b.denoised.jpg"]
+    assert outputs(Path("?1?/?.tif").absolute(), "one.png") == ["one.png"]
+    assert outputs("star*.jpg") == ["star*.denoised.jpg"]
+    assert [result.error for result in denoise_files("*.gif")] == ["*.gif: No such file or directory"]
+
+
 @pytest.mark.parametrize(
     ("target", "expected"), [("out", "out/a.jpg"), ("v1.2/", "v1.2/a.jpg"), ("new/b.PNG", "new/b.PNG")]
 )
@@ -128,6 +153,11 @@ def test_one_file_goes_to_a_file_or_into_a_folder(target, expected):
     ("sources", "target", "cause"),
     [
         ([], None, "no file"),
+        ([""], None, "a source is empty"),
+        (["-"], None, "cannot be a pipe"),
+        (["a.jpg"], "", "the output is empty"),
+        (["a.jpg"], "-", "cannot be a pipe"),
+        (["."], "-", "cannot be a pipe"),
         (["a.jpg"], "b.gif", "must end in"),
         (["a.jpg", "b.jpg"], "c.jpg", "must be a folder"),
     ],

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -10,17 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import pyvips
 import tifffile
 from image_files import files_under, noisy, rms, save, scene, shown
 
 from degrain.cli import main
 
 COMMAND = [sys.executable, "-c", "import sys; from degrain.cli import main; sys.exit(main())"]
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def test_the_main_job(capsys):
@@ -35,20 +33,35 @@ def test_an_output_is_replaced_only_on_request(capsys):
     save(Path("a.png"))
     Path("b.png").write_bytes(b"mine")
     assert main(["a.png", "-o", "b.png"]) == 1
-    assert capsys.readouterr().err == "degrain: b.png exists; --overwrite replaces it\n"
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("degrain: a.png: b.png exists, and has no record")
+    assert line.endswith("; --overwrite replaces it")
     assert Path("b.png").read_bytes() == b"mine"
     assert main(["a.png", "-o", "b.png", "--overwrite", "--strength", "0"]) == 0
     np.testing.assert_array_equal(shown("b.png"), noisy())
 
 
 def test_a_batch_counts_its_results_and_fails_if_a_file_did(capsys):
-    for name in "in/a.png", "in/b.png", "out/b.png":
-        save(Path(name))
+    assert main([str(save(Path("in/b.png"))), "-o", "out"]) == 0
+    save(Path("in/a.png"))
     Path("in/c.png").touch()
     assert main(["in", "-o", "out"]) == 1
     out, err = capsys.readouterr()
-    assert out.endswith("1 written, 1 skipped (the output exists; --overwrite replaces it), 1 failed\n")
+    assert re.search(r"^1 written, 1 skipped \(the same output.*\), 1 failed\n\Z", out, re.MULTILINE)
     assert err == "degrain: in/c.png: the file is empty\n"
+
+
+def test_work_that_is_done_and_pictures_that_are_passed_over_are_mentioned(capsys):
+    save(Path("in/a.png"))
+    save(Path("in/soft/mine.png"))
+    assert main(["in/a.png", "-o", "in/clean"]) == main(["in/a.png", "-o", "in/clean"]) == 0
+    assert "1 skipped (the same output exists" in capsys.readouterr().out
+    assert main(["in", "-o", "in/soft"]) == 0
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "Passed over (denoised already): in/clean/a.png",
+        "Passed over (in the output folder): in/soft/mine.png",
+        "1 written",
+    ]
 
 
 def test_json_is_one_line_a_file_and_nothing_else(capsys):
@@ -76,6 +89,11 @@ def test_a_name_stays_text(capsys):
         (["a.png", "--chroma", "2"], "chroma"),
         (["a.png", "--model", "fastest"], "fastest"),
         (["a.png", "--device", "tpu"], "tpu"),
+        (["a.png", "--threads", "5000"], "threads must be"),
+        (["a.png", "--scheduler", ""], "address is empty"),
+        ([""], "is empty"),
+        (["a.png", "-o", ""], "is empty"),
+        (["a.png", "-o", "-"], "pipe"),
         (["a.png", "-o", "a.gif"], "must end in"),
         (["a.png", "-o", "a.png/b.png"], "cannot be written"),
     ],
@@ -86,6 +104,18 @@ def test_bad_input_gets_one_line(capsys, arguments, cause):
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
     assert files_under(Path()) == ["a.png"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
+def test_a_file_too_large_for_a_memory_limit_gets_one_line_and_the_rest_finish():
+    names = [save(Path(f"in/{name}")).name for name in ("a.jpg", "c.png", "d.tif", "e.webp", "f.avif")]
+    pyvips.Image.black(15_000, 15_000, bands=3).jpegsave("in/b.jpg")
+    limited = ["bash", "-c", 'ulimit -v 900000 && exec "$@"', "-"]
+    run = subprocess.run(
+        [*limited, *COMMAND, "in", "-o", "out", "--threads", "8"], capture_output=True, text=True
+    )
+    assert (run.returncode, run.stderr) == (1, "degrain: in/b.jpg: there is not enough memory for it\n")
+    assert files_under(Path("out")) == names
 
 
 def test_a_photo_loads_no_library_that_it_does_not_need():

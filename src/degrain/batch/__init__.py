@@ -1,14 +1,14 @@
 """Denoising files and folders, here or on a cluster."""
 
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 
 from degrain.batch.jobs import Job, Result, Settings
 from degrain.batch.local import run_locally
 from degrain.batch.plan import plan
 from degrain.core.types import Progress
-from degrain.pipeline.controls import Controls, check_sigma
+from degrain.pipeline.controls import Controls
 
 __all__ = ["Result", "denoise_files"]
 
@@ -29,19 +29,21 @@ def denoise_files(
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    passed_over: Callable[[Path, str], None] | None = None,
 ) -> Generator[Result, None, None]:
     """Denoise files and folders, and yield a `Result` for each file, in order. Work starts on iteration.
 
     `target` is a file, for one source file, or a folder, in which the sources' tree is kept. Without it,
-    `photo.jpg` gives `photo.denoised.jpg`. An output that exists is skipped, unless `overwrite` is set.
+    `photo.jpg` gives `photo.denoised.jpg`. An output that was made from the same source with the same
+    settings is skipped, and any other file in its place is a failure, unless `overwrite` is set.
     A bad file gives a failed result and the rest go on; bad options or a bad model raise.
     `scheduler` is the address of a Dask scheduler whose workers see the same paths.
     `progress` gets the finished share of the whole batch, from any thread.
+    `passed_over` gets each picture that is not taken as a source, such as an earlier output, and the reason.
     """
-    check_sigma(sigma)
     settings = Settings(os.fspath(model), sigma, Controls(strength, luma, chroma), overwrite, device, threads)
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    entries = plan([Path(path) for path in paths], target, overwrite)
+    entries = plan(list(paths), target, overwrite, passed_over or _ignore)
     jobs = [entry for entry in entries if isinstance(entry, Job)]
     if scheduler is None:
         results = run_locally(jobs, settings, progress or _ignore)
@@ -56,5 +58,5 @@ def denoise_files(
         results.close()
 
 
-def _ignore(share: float) -> None:
+def _ignore(*arguments: object) -> None:
     pass

@@ -39,10 +39,12 @@ class Settings:
 class Job:
     source: Path
     target: Path
-    size: int
-    """The source's bytes: its share of the progress."""
-    named: bool = False
+    size: int = 0
+    """The bytes to denoise: the source's, or 0 if its output is only to be checked."""
+    format_is_named: bool = False
     """The user named the output, so its suffix decides the format. Otherwise the source's format is kept."""
+    among_sources: bool = False
+    """The output lies under a source folder, with a name that an original could have."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Result:
     source: Path
     target: Path | None
     status: Literal["written", "skipped", "failed"]
-    """It is "skipped" if the output exists already."""
+    """It is "skipped" if the output was made from this source, with these settings, before."""
     error: str | None = None
     """For a failure: one line with the file's name and the cause."""
     notes: tuple[str, ...] = ()
@@ -60,9 +62,11 @@ class Result:
     noise: float | None = None
     """The noise's RMS, in the image's own units; the mean, if there are several channels."""
     seconds: float = 0.0
+    in_the_way: Path | None = None
+    """For a failure that `overwrite` would mend: the file that has the output's name."""
 
 
-class Tally:
+class WeightedProgress:
     """Adds up the progress of parts that run at the same time."""
 
     def __init__(self, weights: Sequence[float], report: Progress) -> None:
@@ -73,6 +77,7 @@ class Tally:
 
     def update(self, part: int, share: float) -> None:
         with self._lock:
+            share = max(share, self._shares[part])  # A part that starts again does not turn the bar back.
             self._done += (share - self._shares[part]) * self._weights[part]
             self._shares[part] = share
             self._report(min(round(self._done / self._total, 9), 1.0))

@@ -1,54 +1,78 @@
-"""Which files a batch reads, and the name of each output."""
+"""A batch's jobs: where each output goes."""
 
 import os
 import stat
-from collections.abc import Iterator
-from itertools import chain, count
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from degrain.batch.jobs import Job, Result
-from degrain.errors import FileError, InputError
-from degrain.io.find import find_images
-from degrain.io.formats import (
-    MARK,
-    READABLE,
-    UNREADABLE,
-    WRITABLE,
-    format_named,
-    marked,
-    output_suffix,
-    split_name,
-)
+from degrain.batch.names import identity, is_folder, output_names
+from degrain.batch.search import Search
+from degrain.errors import InputError
+from degrain.io.find import expand_pattern
+from degrain.io.formats import WRITABLE, format_named, output_suffix
 
 
-def plan(sources: list[Path], target: str | os.PathLike[str] | None, overwrite: bool) -> list[Job | Result]:
-    """A job for each file that needs work, and the result of each that does not."""
-    if not sources:
+def plan(
+    source_names: list[str | os.PathLike[str]],
+    target: str | os.PathLike[str] | None,
+    overwrite: bool,
+    passed_over: Callable[[Path, str], None],
+) -> list[Job | Result]:
+    """A job for each file, or its result if it is clear already that it must fail."""
+    if not source_names:
         raise InputError("there is no file or folder to denoise")
+    sources = [path for name in source_names for path in expand_pattern(_path(name, "a source"))]
     if target is not None and _is_file_name(target, sources):
-        return [_entry(sources[0], Path(target), overwrite, named=True)]
+        return [_entry(Job(sources[0], Path(target), format_is_named=True), overwrite)]
 
     folder = None if target is None else Path(target)
-    failures: list[Result] = []
-    files = _inputs(sources, folder, failures)
+    search = Search(sources, folder)
+    outputs = _outputs(search.files, sources, folder)
+    names = {identity(output) for output in outputs.values()}
+    for path in search.passed_over:
+        if identity(path) not in names:
+            passed_over(path, search.reason(path))
+    jobs = (
+        Job(path, output, among_sources=not _is_beside(path, output.parent) and search.covers(output))
+        for path, output in ((path, outputs[path]) for path in search.files)
+    )
+    return [*search.failures, *(_entry(job, overwrite) for job in jobs)]
+
+
+def _path(name: str | os.PathLike[str], role: str) -> Path:
+    """To pathlib, an empty name, as from a variable that is not set, is the whole working folder."""
+    if not os.fspath(name):
+        raise InputError(f"the name of {role} is empty")
+    if os.fspath(name) == "-":
+        raise InputError(f"{role} cannot be a pipe: name a file or a folder, or write ./- for that name")
+    return Path(name)
+
+
+def _outputs(files: list[Path], sources: list[Path], folder: Path | None) -> dict[Path, Path]:
+    """A name for each file's output that is no other output's, and no input's."""
     places = _places(files, sources, folder)
-    taken = {_identity(name) for path in files for name in (path, Path(os.path.realpath(path)))}
+    taken = {identity(name) for path in files for name in (path, Path(os.path.realpath(path)))}
     outputs = {}
     # Files that change format choose last, so that a.tif is never displaced by a.nef.
     for path in sorted(files, key=lambda path: output_suffix(path.suffix) != path.suffix):
-        beside = places[path].resolve() == path.parent.resolve()
-        candidates = (places[path] / name for name in _names(path, beside))
-        outputs[path] = next(output for output in candidates if _identity(output) not in taken)
-        taken.add(_identity(outputs[path]))
-    return [*failures, *(_entry(path, outputs[path], overwrite) for path in files)]
+        candidates = (places[path] / name for name in output_names(path, _is_beside(path, places[path])))
+        outputs[path] = next(output for output in candidates if identity(output) not in taken)
+        taken.add(identity(outputs[path]))
+    return outputs
+
+
+def _is_beside(source: Path, folder: Path) -> bool:
+    return os.path.realpath(folder) == os.path.realpath(source.parent)
 
 
 def _is_file_name(target: str | os.PathLike[str], sources: list[Path]) -> bool:
     """Whether the target is one file rather than a folder. Raises if it cannot be what it has to be."""
-    path = Path(target)
-    if _is_folder(path):
+    path = _path(target, "the output")
+    if is_folder(path):
         return False
-    one_file = len(sources) == 1 and not _is_folder(sources[0])
+    one_file = len(sources) == 1 and not is_folder(sources[0])
     like_a_file = not os.fspath(target).endswith(("/", os.sep))
     if one_file and like_a_file and path.suffix:
         format_named(path)
@@ -58,34 +82,11 @@ def _is_file_name(target: str | os.PathLike[str], sources: list[Path]) -> bool:
     return False
 
 
-def _inputs(sources: list[Path], folder: Path | None, failures: list[Result]) -> list[Path]:
-    """Each file once, without earlier outputs."""
-
-    def fail(path: Path, error: FileError) -> None:
-        failures.append(Result(path, None, "failed", str(error)))
-
-    found: dict[Path, Path] = {}
-    for source in sources:
-        files = [source]
-        if _is_folder(source):
-            failed = len(failures)
-            exclude = [folder] if folder else []
-            files = find_images(source, suffixes=READABLE | UNREADABLE, exclude=exclude, on_error=fail)
-            files = [path for path in files if not split_name(path.name)[0].endswith(MARK)]
-            if not files and len(failures) == failed:
-                fail(source, FileError(f"{source}: no images to denoise in this folder"))
-        for path in files:
-            found.setdefault(path.parent.resolve() / path.name, path)
-    # A second `degrain *.jpg` names the first one's outputs too.
-    earlier = {path.with_name(next(_names(path, beside=True))) for path in found}
-    return [path for real, path in found.items() if real not in earlier]
-
-
 def _places(files: list[Path], sources: list[Path], folder: Path | None) -> dict[Path, Path]:
     """The folder of each output. The tree is kept from the deepest folder that holds every source."""
     if folder is None:
         return {path: path.parent for path in files}
-    homes = (source if _is_folder(source) else source.parent for source in sources)
+    homes = (source if is_folder(source) else source.parent for source in sources)
     try:
         root = os.path.commonpath([os.path.abspath(home) for home in homes])  # noqa: PTH100 (keeps links)
     except ValueError as error:
@@ -93,33 +94,15 @@ def _places(files: list[Path], sources: list[Path], folder: Path | None) -> dict
     return {path: folder / os.path.relpath(path.parent, root) for path in files}
 
 
-def _names(source: Path, beside: bool) -> Iterator[str]:
-    """Names for an output, the best first."""
-    stem, suffix = split_name(source.name)
-    stems = [stem]
-    if output_suffix(suffix) != suffix:
-        stems, suffix = [stem, source.name], output_suffix(suffix)
-    for name in chain(stems, (f"{stem}-{number}" for number in count(2))):
-        yield marked(name, suffix) if beside else name + suffix
-
-
-def _identity(path: Path) -> str:
-    """Equal for names that some file system takes for the same file."""
-    return str(path.parent.resolve() / path.name).casefold()
-
-
-def _entry(source: Path, target: Path, overwrite: bool, named: bool = False) -> Job | Result:
+def _entry(job: Job, overwrite: bool) -> Job | Result:
     try:
-        status = source.stat()
+        size = max(job.source.stat().st_size, 1)
     except OSError as error:
-        return Result(source, None, "failed", f"{source}: {error.strerror}")
-    if os.path.lexists(target):
-        if not stat.S_ISREG(target.lstat().st_mode) and not target.is_symlink():
-            return Result(source, None, "failed", f"{target}: cannot be written: it is not a regular file")
-        if not overwrite:
-            return Result(source, target, "skipped")
-    return Job(source, target, max(status.st_size, 1), named)
-
-
-def _is_folder(path: Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises where this one says no)
+        return Result(job.source, None, "failed", f"{job.source}: {error.strerror}")
+    if not os.path.lexists(job.target):
+        return replace(job, size=size)
+    if not stat.S_ISREG(job.target.lstat().st_mode) and not job.target.is_symlink():
+        return Result(
+            job.source, None, "failed", f"{job.target}: cannot be written: it is not a regular file"
+        )
+    return replace(job, size=size if overwrite else 0)

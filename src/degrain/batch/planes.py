@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from degrain.batch.jobs import Settings, Tally
+from degrain.batch.jobs import Settings, WeightedProgress
 from degrain.core.types import Pixels, Progress
 from degrain.io.convert import check_fits
 from degrain.io.formats import Format
@@ -36,9 +36,9 @@ class Cleaner:
             check_fits(picture, file.plane_count, form)
             return picture
 
-        tally = Tally([1] * file.plane_count, progress)
+        total = WeightedProgress([1] * file.plane_count, progress)
         unsplit = SMALL_PLANE if self._crowded else 0
-        loop = StackLoop(self._prepare, self._settings.controls, workers, unsplit, tally.update)
+        loop = StackLoop(self._prepare, self._settings.controls, workers, unsplit, total.update)
         return loop.run(replace(file, read=read).places)
 
     def _prepare(self, samples: Sequence[Pixels]) -> Prepared:

@@ -1,12 +1,18 @@
 """Takes one file from its source to its target."""
 
+import sys
 import threading
 import time
 from dataclasses import replace
+from functools import cached_property
 
 from degrain.batch.jobs import Job, Result, Settings
+from degrain.batch.ownership import InTheWayError, is_done, is_in_place
 from degrain.batch.planes import Cleaner
-from degrain.batch.quota import Quota
+from degrain.batch.record import Record, file_digest, model_digests, settings_digest
+from degrain.batch.semaphore import WeightedSemaphore
+from degrain.batch.watch import Watch
+from degrain.core.memory import is_out_of_memory
 from degrain.core.types import Progress
 from degrain.errors import FileError, InputError, MissingExtraError
 from degrain.io import open_image, write_pictures
@@ -22,7 +28,7 @@ class Worker:
 
     def __init__(self, settings: Settings, cores: int, files: int) -> None:
         self._settings, self._cores, self._files = settings, cores, files
-        self._memory = Quota(DECODED_MEMORY)
+        self._memory, self._turns = WeightedSemaphore(DECODED_MEMORY), WeightedSemaphore(sys.maxsize)
         self._denoiser: Denoiser | None = None
         self._loading = threading.Lock()
 
@@ -34,26 +40,50 @@ class Worker:
                 )
             return self._denoiser
 
+    @cached_property
+    def _settings_digest(self) -> str:
+        return settings_digest(self._settings, model_digests(self._settings.model))
+
     def run(self, job: Job, progress: Progress) -> Result:
         """What is wrong with this file goes in the result. What would be wrong with every file is raised."""
         start = time.perf_counter()
-        try:
-            with open_image(job.source) as file:
-                result = self._denoise(job, file, progress)
-        except NameTakenError:
-            result = Result(job.source, job.target, "skipped")
-        except FileError as error:
-            result = Result(job.source, None, "failed", str(error))
-        except (InputError, MissingExtraError) as error:
-            result = Result(job.source, None, "failed", f"{job.source}: {error}")
-        except MemoryError:
-            result = Result(job.source, None, "failed", f"{job.source}: there is not enough memory for it")
+        result = (
+            self._attempt(job, progress, alone=False)
+            or self._attempt(job, progress, alone=True)  # Other files may have held the memory.
+            or Result(job.source, None, "failed", f"{job.source}: there is not enough memory for it")
+        )
         progress(1.0)
         return replace(result, seconds=round(time.perf_counter() - start, 3))
 
-    def _denoise(self, job: Job, file: ImageFile, progress: Progress) -> Result:
+    def _attempt(self, job: Job, progress: Progress, alone: bool) -> Result | None:
+        """None if memory ran out."""
+        try:
+            with self._turns.share(self._turns.capacity if alone else 1):
+                return self._make_output(job, progress)
+        except Exception as error:
+            if is_out_of_memory(error):
+                return None
+            if not isinstance(error, FileError | InputError | MissingExtraError):
+                raise
+            cause = str(error) if isinstance(error, FileError) else f"{job.source}: {error}"
+            in_the_way = job.target if isinstance(error, InTheWayError) else None
+            return Result(job.source, None, "failed", cause, in_the_way=in_the_way)
+
+    def _make_output(self, job: Job, progress: Progress) -> Result:
+        watch = Watch(job)
+        record = Record(file_digest(job.source), self._settings_digest, is_in_place(job))
+        if not is_done(job, record, self._settings.overwrite):
+            try:
+                with open_image(job.source) as file:
+                    return self._denoise(job, file, record, watch, progress)
+            except NameTakenError:  # Another run, or another program, has been at the output meanwhile.
+                if not is_done(job, record, overwrite=False):
+                    raise
+        return Result(job.source, job.target, "skipped")
+
+    def _denoise(self, job: Job, file: ImageFile, record: Record, watch: Watch, progress: Progress) -> Result:
         count = file.plane_count
-        form = format_named(job.target) if job.named else file.format.output
+        form = format_named(job.target) if job.format_is_named else file.format.output
         # `map_in_order` holds two planes for each worker, and one more.
         workers = max(min(self._cores + 1, count, (DECODED_MEMORY // file.plane_bytes - 1) // 2), 1)
         crowded = max(self._files, count if workers > 1 else 1) >= 2 * self._cores
@@ -63,11 +93,12 @@ class Worker:
             pictures = cleaner.pictures(file, form, workers, lambda share: progress(0.98 * share))
             notes = write_pictures(
                 job.target,
-                pictures,
+                watch.over(pictures),
                 source=job.source,
                 form=form,
                 size=file.plane_bytes * count,
-                overwrite=self._settings.overwrite,
+                overwrite=watch.target_existed,
+                record=str(record),
             )
         if WRITABLE.get(job.target.suffix.lower()) is not form:
             notes.append(f"it is a {form.name} file, despite its name, and so is the output")

@@ -2,33 +2,38 @@
 
 import io
 import json
+import logging
+import os
 import sys
-from collections import Counter
-from contextlib import closing
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from degrain.cli import printable
+from degrain.cli import Flag, printable
 from degrain.cli.progress import progress_bar
 from degrain.errors import InputError
 
 if TYPE_CHECKING:
     from degrain.batch import Result
 
+MOST_NAMES = 5
+
 
 def denoise(
-    *sources: Path,
+    *sources: str,
     output: Annotated[str | None, Parameter(name=["--output", "-o"])] = None,
     model: str = "fast",
     sigma: float | None = None,
     strength: float = 1.0,
     luma: float = 1.0,
     chroma: float = 1.0,
-    overwrite: Annotated[bool, Parameter(negative="")] = False,
-    as_json: Annotated[bool, Parameter(name="--json", negative="")] = False,
+    overwrite: Flag = False,
+    as_json: Annotated[Flag, Parameter(name="--json")] = False,
     device: str = "auto",
     threads: int | None = None,
     scheduler: str | None = None,
@@ -52,7 +57,7 @@ def denoise(
     chroma
         How much of the colour noise to remove, from 0 to 1.
     overwrite
-        Replace outputs that exist, instead of skipping them.
+        Replace outputs that exist. Without it, finished ones are skipped and any other is an error.
     as_json
         Print a line of JSON for each file.
     device
@@ -68,9 +73,9 @@ def denoise(
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the terminal's encoding.
-    alone = len(sources) == 1 and not sources[0].is_dir()
+    passed_over: dict[str, list[Path]] = defaultdict(list)
     counts: Counter[str] = Counter()
-    with progress_bar("Denoising") as progress:
+    with nullcontext() if scheduler is None else _no_logging(), progress_bar("Denoising") as progress:
         results = denoise_files(
             sources,
             output,
@@ -84,33 +89,52 @@ def denoise(
             threads=threads,
             scheduler=scheduler,
             progress=progress,
+            passed_over=lambda path, reason: passed_over[reason].append(path),
         )
         with closing(results):
             for result in results:
                 counts[result.status] += 1
-                _report(result, alone, as_json)
-    if not alone:
-        print(_summary(counts), file=sys.stderr if as_json else sys.stdout)
-    return 1 if counts["failed"] or (alone and counts["skipped"]) else 0
+                _report(result, as_json)
+    lines = [_passed_over(paths, reason) for reason, paths in passed_over.items()]
+    if counts.total() > 1 or counts["skipped"] or any(map(os.path.isdir, sources)):
+        lines.append(_summary(counts))
+    for line in lines:
+        print(printable(line), file=sys.stderr if as_json else sys.stdout)
+    return 1 if counts["failed"] else 0
 
 
-def _report(result: "Result", alone: bool, as_json: bool) -> None:
+@contextmanager
+def _no_logging() -> Iterator[None]:
+    """Dask logs tracebacks for what gets one line here."""
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _report(result: "Result", as_json: bool) -> None:
     if as_json:
         print(json.dumps(asdict(result), default=str), flush=True)
     elif result.status == "written":
-        print(printable(f"{result.source} -> {result.target} (noise {result.noise:.3g})"), flush=True)
+        noise = "" if result.noise is None else f" (noise {result.noise:.3g})"
+        print(printable(f"{result.source} -> {result.target}{noise}"), flush=True)
         for note in result.notes:
-            print(f"  {note}", flush=True)
+            print(printable(f"  {note}"), flush=True)
     if result.error:
         print(printable(f"degrain: {result.error}"), file=sys.stderr)
-    elif result.status == "skipped" and alone:
-        print(printable(f"degrain: {result.target} exists; --overwrite replaces it"), file=sys.stderr)
+
+
+def _passed_over(paths: list[Path], reason: str) -> str:
+    names = ", ".join(map(str, paths[:MOST_NAMES]))
+    more = f" and {len(paths) - MOST_NAMES} more" if len(paths) > MOST_NAMES else ""
+    return f"Passed over ({reason}): {names}{more}"
 
 
 def _summary(counts: Counter[str]) -> str:
     parts = [f"{counts['written']} written"]
     if counts["skipped"]:
-        parts.append(f"{counts['skipped']} skipped (the output exists; --overwrite replaces it)")
+        parts.append(f"{counts['skipped']} skipped (the same output exists already)")
     if counts["failed"]:
         parts.append(f"{counts['failed']} failed")
     return ", ".join(parts)

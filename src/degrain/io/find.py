@@ -1,18 +1,67 @@
 """Finding the images under a folder."""
 
+import glob
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 
 from degrain.errors import FileError
-from degrain.io.formats import READABLE
+from degrain.io.formats import READABLE, format_of
+
+OTHER_SUFFIXES = tuple(
+    f".{suffix}"
+    for suffixes in (
+        "bmp bpg cin dds dib dpx exr gif hdp hdr j2c j2k jls jp2 jpf jpx jxl jxr pam pbm pcx pfm pgm pict",
+        "pnm ppm qoi sgi tga wdp afphoto kra ora psb psd xcf",
+        "ari bay dcr dcs eip fff gpr k25 mef ori raw srf x3f",  # cameras
+        "czi dm3 dm4 dv emd ims isyntax lif lof lsm mrc mrcs mrxs nd2 ndpi oib oif oir",  # microscopes
+        "spe svs vsi zvi dcm dicom mha mhd nii nii.gz nrrd",  # and medicine
+        "fits fits.gz fts fz xisf ecw",  # telescopes and satellites
+    )
+    for suffix in suffixes.split()
+)
+"""Of pictures in formats that may have no reader."""
+_OTHER_SIGNATURES = re.compile(
+    rb"GIF8[79]a|BM....\0\0\0\0|8BPS|\0\0\0\x0c(JXL |jP  )|v/1\x01|SIMPLE  =|.{128}DICM|FUJIFILMCCD",
+    re.DOTALL,
+)
+
+
+def has_readable_suffix(path: Path) -> bool:
+    return path.suffix.lower() in READABLE and not path.is_dir()
+
+
+def looks_like_picture(path: Path) -> bool:
+    """Whether it is a picture of any format, readable or not, by its name or else by its first bytes."""
+    if path.is_dir():
+        return path.suffix.lower() == ".zarr"
+    if has_readable_suffix(path) or path.name.lower().endswith(OTHER_SUFFIXES):
+        return True
+    with suppress(FileError, OSError):
+        return bool(format_of(path))
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(_OTHER_SIGNATURES.match(file.read(132)))
+    return False
+
+
+def expand_pattern(path: Path) -> list[Path]:
+    """What a name with * or ? stands for, since no shell on Windows expands it. Any other stays as it is."""
+    if os.path.lexists(path):
+        return [path]
+    # As on Windows, brackets are ordinary letters.
+    matches = glob.glob(str(path).replace("[", "[[]"), recursive=True)  # noqa: PTH207 (takes absolute ones)
+    return sorted(map(Path, matches)) or [path]
 
 
 def find_images(
     folder: str | os.PathLike[str],
     *,
-    suffixes: Collection[str] = READABLE,
+    wanted: Callable[[Path], bool] = has_readable_suffix,
     exclude: Collection[Path] = (),
     on_error: Callable[[Path, FileError], None] | None = None,
 ) -> list[Path]:
@@ -32,19 +81,18 @@ def find_images(
         seen.add(real)
         try:
             entries = sorted(path for path in current.iterdir() if not path.name.startswith("."))
-            folders = {path for path in entries if path.is_dir()}
+            images = {path for path in entries if wanted(path)}
+            folders = [path for path in entries if path not in images and path.is_dir()]
         except OSError as cause:
             error = FileError(f"{current}: {cause.strerror}")
             if on_error is None:
                 raise error from cause
             on_error(current, error)
             continue
-        for path in entries:
-            if path in folders:
-                # Links wait until last, so that a folder is found under its own name if it can be.
-                (waiting.append if path.is_symlink() else waiting.appendleft)(path)
-            elif path.suffix.lower() in suffixes:
-                found.append(path)
+        found += images
+        for path in folders:
+            # Links wait until last, so that a folder is found under its own name if it can be.
+            (waiting.append if path.is_symlink() else waiting.appendleft)(path)
     return sorted(found)
 
 

@@ -68,6 +68,8 @@ class Saver:
                 [result] = denoise_files([source], progress=self._report, **options.changed())
             except CancelledError:
                 raise FileError("degrain view was stopped, so nothing was saved") from None
+        if result.in_the_way:  # The page asks whether to replace it.
+            return Result(source, result.in_the_way, "skipped")
         if result.error:
             raise FileError(result.error)
         return result

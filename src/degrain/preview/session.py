@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from degrain.batch.ownership import is_output
 from degrain.errors import DegrainError, FileError
 from degrain.io import find_images, open_image
-from degrain.io.formats import MARK, split_name
 from degrain.models.catalog import list_models
 from degrain.pipeline.controls import check_sigma
 from degrain.pipeline.denoiser import Denoiser, load_model
@@ -78,7 +78,7 @@ def _images_in(folder: Path) -> list[Path]:
     """Without earlier outputs. A folder that cannot be read is listed, and says why when it is chosen."""
     unreadable: list[Path] = []
     found = find_images(folder, on_error=lambda path, error: unreadable.append(path))
-    files = [path for path in found if not split_name(path.name)[0].endswith(MARK)] + unreadable
+    files = [path for path in found if not is_output(path)] + unreadable
     if not files:
         raise FileError(f"{folder}: no images to denoise in this folder")
     return files

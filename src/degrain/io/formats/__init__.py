@@ -124,13 +124,6 @@ FORMATS = [JPEG, PNG, WEBP, RAW, METAMORPH, TIFF, AVIF, HEIC]
 """In the order in which they are tried: most RAW files start as TIFF does."""
 WRITABLE = {suffix: form for form in FORMATS if not form.becomes for suffix in form.suffixes}
 READABLE = frozenset(suffix for form in FORMATS for suffix in form.suffixes)
-UNREADABLE = frozenset(
-    (
-        *(".bmp", ".czi", ".dcm", ".exr", ".fits", ".gif", ".hdr", ".jp2", ".jxl", ".lif", ".lsm", ".nd2"),
-        *(".ndpi", ".pbm", ".pgm", ".pnm", ".ppm", ".psd", ".svs", ".tga"),
-    )
-)
-"""Images that a batch names as refused, rather than passing over them in silence."""
 SUPPORTED = "JPEG, PNG, TIFF, WebP, AVIF, HEIC or camera RAW"
 MARK = ".denoised"
 

@@ -1,11 +1,11 @@
-"""Sharing out memory and cores between threads."""
+"""Sharing out memory between threads."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Quota:
+class WeightedSemaphore:
     """A semaphore that is taken by amounts. A request for more than there is waits to run alone."""
 
     def __init__(self, capacity: int) -> None:

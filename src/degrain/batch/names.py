@@ -1,0 +1,32 @@
+"""The names of outputs, and how paths are compared."""
+
+import os
+from collections.abc import Iterator
+from itertools import chain, count
+from pathlib import Path
+
+from degrain.io.formats import marked, output_suffix, split_name
+
+
+def output_names(source: Path, beside: bool) -> Iterator[str]:
+    """Names for an output, the best first."""
+    stem, suffix = split_name(source.name)
+    stems = [stem]
+    if output_suffix(suffix) != suffix:
+        stems, suffix = [stem, source.name], output_suffix(suffix)
+    for name in chain(stems, (f"{stem}-{number}" for number in count(2))):
+        yield marked(name, suffix) if beside else name + suffix
+
+
+def identity(path: Path) -> str:
+    """Equal for names that some file system takes for the same file."""
+    return str(real_place(path)).casefold()
+
+
+def real_place(path: Path) -> Path:
+    """Where a name lies: links are followed as far as its folder, and no further."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises where this one says no)
