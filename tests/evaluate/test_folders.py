@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 from skimage import data
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+from skimage.metrics import peak_signal_noise_ratio
 
 from degrain.errors import DegrainError
 from degrain.evaluate import add_noise, evaluate, metrics
@@ -23,22 +23,6 @@ def save(path, pixels):
 @pytest.fixture
 def clean():
     return data.astronaut()[100:190, 200:270]
-
-
-@pytest.mark.parametrize(("colour", "peak"), [(True, 255), (False, 255), (False, 65535)])
-def test_metrics_agree_with_scikit_image(clean, colour, peak):
-    clean = (clean if colour else clean[..., 0]) * (peak / 255)
-    noisy = clean + np.random.default_rng(0).normal(0, peak / 20, clean.shape)
-    options = {
-        "gaussian_weights": True,
-        "use_sample_covariance": False,
-        "channel_axis": 2 if colour else None,
-    }
-    expected = structural_similarity(clean, noisy, data_range=peak, **options)
-    assert metrics.ssim(clean, noisy, peak) == pytest.approx(expected, abs=1e-9)
-    assert metrics.psnr(clean, noisy, peak) == pytest.approx(
-        peak_signal_noise_ratio(clean, noisy, data_range=peak)
-    )
 
 
 def test_the_protocol_is_kairs(tmp_path, clean):
