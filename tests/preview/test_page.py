@@ -206,6 +206,17 @@ def test_a_stack_has_pickers_and_is_stretched(visit, tmp_path):
     assert canvas(page).max() == round(900 / 257)
 
 
+def test_time_and_depth_have_a_slider_each(visit, tmp_path):
+    stack = np.repeat(np.arange(0, 240, 40, dtype=np.uint8), 30 * 40).reshape(2, 3, 30, 40)
+    tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "TZYX"})
+    page = press(visit(tmp_path / "stack.tif"), "b", ".")
+    page.get_by_label("Time").fill("1")
+
+    assert (canvas(page)[..., 0] == stack[1, 1, 0, 0]).all()
+    expect(page.get_by_label("Time")).to_have_attribute("aria-valuetext", "2 of 2")
+    expect(page.get_by_label("Plane")).to_have_attribute("aria-valuetext", "2 of 3")
+
+
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 def test_a_profile_decides_the_colours(visit, tmp_path, mode):
     primaries = (0.3, 0.6, 0.64, 0.33, 0.15, 0.06)  # Red and green change places.

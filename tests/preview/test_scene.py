@@ -107,22 +107,28 @@ def test_any_values_get_a_sensible_range(start, tmp_path, dtype, offset, gain, n
     assert worst_difference(shown(addresses, "after", **view), on_screen(addresses, result, **view)) <= 1
 
 
-@pytest.mark.parametrize("layout", ["imagej", "bands"])
+@pytest.mark.parametrize("layout", ["imagej", "time", "time inside depth", "bands"])
 def test_each_plane_of_a_stack_is_that_of_the_saved_one(start, tmp_path, layout):
     planes = np.stack([noisy_photo(40, 48, seed)[..., 0] * (1 + seed % 5) ** 0.5 for seed in range(12)])
     stack = np.stack([planes * 2 + 100, planes[:, ::-1] * 11], axis=1).astype(np.uint16)
     if layout == "imagej":
         tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
-        axes, place = {"channel": 2, "plane": 12, "band": 1}, {"channel": 1, "plane": 7}
+        axes, place = {"channel": 2, "time": 1, "plane": 12, "band": 1}, {"channel": 1, "plane": 7}
+    elif layout.startswith("time"):
+        outer, inner, letters = ("time", "plane", "TZCYX") if layout == "time" else ("plane", "time", "ZTCYX")
+        tifffile.imwrite(
+            tmp_path / "stack.tif", stack.reshape(4, 3, 2, 40, 48), ome=True, metadata={"axes": letters}
+        )
+        axes, place = {"channel": 2, outer: 4, inner: 3, "band": 1}, {"channel": 1, outer: 2, inner: 1}
     else:
         tifffile.imwrite(tmp_path / "stack.tif", stack, photometric="minisblack", planarconfig="separate")
-        axes, place = {"channel": 1, "plane": 12, "band": 2}, {"band": 1, "plane": 7}
+        axes, place = {"channel": 1, "time": 1, "plane": 12, "band": 2}, {"band": 1, "plane": 7}
     addresses = start(tmp_path / "stack.tif")
     view = {**place, "stretch": 1}
 
     assert ask(addresses, "describe")["axes"] == axes
     assert ask(addresses, "measure", **view) == ask(addresses, "measure", **view | {"plane": 0})
-    result = tifffile.imread(saved(addresses, tmp_path))
+    result = tifffile.imread(saved(addresses, tmp_path)).reshape(stack.shape)
     for layer, values in (("before", stack), ("after", result)):
         expected = on_screen(addresses, values[7, 1], **view)
         assert worst_difference(shown(addresses, layer, **view), expected) <= 1

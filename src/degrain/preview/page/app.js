@@ -7,7 +7,7 @@ import { Stage } from "./stage.js";
 
 const OVERVIEW_SIDE = 1024;
 const CONTROLS = ["strength", "luma", "chroma"];
-const AXES = ["channel", "plane", "band"];
+const AXES = ["channel", "time", "plane", "band"];
 
 const layers = {
   overview: new Layer("before"), before: new Layer("before"), after: new Layer("after"), noise: new Layer("noise"),
@@ -144,7 +144,7 @@ function nudgeFile(by) {
 }
 
 function nudgePlane(by) {
-  const input = ["plane", "channel", "band"].map(element).find((axis) => axis.max > 0);
+  const input = ["plane", "time", "channel", "band"].map(element).find((axis) => axis.max > 0);
   input?.stepUp(by);
   input?.dispatchEvent(new Event("input", { bubbles: true }));
 }
