@@ -87,3 +87,14 @@ def rms(a, b):
 
 def files_under(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def refusal(path, target=None, **options):
+    """The error for a file that must fail, in one line, and leave its folder as it was."""
+    before = files_under(path.parent), path.is_file() and path.read_bytes()
+    (result,) = denoise_files(path, target, **options)
+    assert result.status == "failed"
+    assert result.error.startswith(f"{path}: ")
+    assert "\n" not in result.error
+    assert (files_under(path.parent), path.is_file() and path.read_bytes()) == before
+    return result.error

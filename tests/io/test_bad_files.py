@@ -9,7 +9,7 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from image_files import camera_exif, convert, files_under, noisy, save
+from image_files import camera_exif, convert, noisy, refusal, save
 from PIL import Image
 
 from degrain.batch import denoise_files
@@ -19,16 +19,6 @@ from degrain.io import read_image
 pillow_heif.register_heif_opener()
 pytestmark = pytest.mark.usefixtures("blur")
 SUFFIXES = ["jpg", "png", "tif", "webp", "avif", "heic"]
-
-
-def refusal(path):
-    before = files_under(path.parent)
-    (result,) = denoise_files(path)
-    assert result.status == "failed"
-    assert result.error.startswith(f"{path}: ")
-    assert "\n" not in result.error
-    assert files_under(path.parent) == before
-    return result.error
 
 
 @pytest.mark.parametrize(

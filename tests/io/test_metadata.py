@@ -88,12 +88,12 @@ def test_a_profile_longer_than_a_jpeg_segment(tmp_path):
     assert Image.open(target).info["icc_profile"] == read_picture(target).metadata.icc == profile
 
 
-def png_with(path, **chunks):
+def png_with(path, shape=(16, 16, 3), **chunks):
     info = PngImagePlugin.PngInfo()
     info.add_text("Author", "Ada")
     for kind, data in chunks.items():
         info.add(kind.encode(), data)
-    return save(path, np.full((16, 16, 3), 64, np.uint8), pnginfo=info)
+    return save(path, np.full(shape, 64, np.uint8), pnginfo=info)
 
 
 def test_png_gamma_is_kept_or_becomes_a_profile(tmp_path):
@@ -102,6 +102,12 @@ def test_png_gamma_is_kept_or_becomes_a_profile(tmp_path):
     result = convert(source, "b.jpg", strength=0)
     assert result.notes == ("dropped the PNG text",)
     assert shown(result.target).mean() == pytest.approx(137, abs=1.5)  # A quarter of the light, in sRGB.
+
+
+@pytest.mark.parametrize("name", ["b.jpg", "b.tif"])
+def test_a_grey_pngs_gamma_becomes_a_profile(tmp_path, name):
+    source = png_with(tmp_path / "linear.png", shape=(16, 16), gAMA=struct.pack(">I", 100_000))
+    assert shown(convert(source, name, strength=0).target).mean() == pytest.approx(137, abs=1.5)
 
 
 def test_hdr_colour_codes_are_kept_or_named(tmp_path):
@@ -140,16 +146,25 @@ def test_a_jpegs_second_picture_is_still_found(tmp_path):
     assert "dropped the data after the picture" in convert(source, "b.png").notes[1]
 
 
-@pytest.mark.parametrize("suffix", ["png", "webp", "avif", "heic"])
-def test_further_frames_are_named_as_dropped(tmp_path, suffix):
-    source = save(tmp_path / f"a.{suffix}", save_all=True, append_images=[Image.fromarray(noisy(seed=1))])
-    assert any(note.startswith("dropped every") for note in convert(source).notes)
-
-
-def test_a_heics_video_is_named_as_dropped(tmp_path):
-    source = save(tmp_path / "a.heic")
-    source.write_bytes(source.read_bytes() + b"\0\0\0\x18mpvd\0\0\0\x10ftypmp42\0\0\0\0")
-    assert convert(source).notes == ("dropped the motion photo's video",)
+@pytest.mark.parametrize("suffix", ["jpg", "tif"])
+def test_utf8_text_of_exif_3_is_kept_in_tiff(tmp_path, suffix):
+    artist, source = "Zoë 山田", tmp_path / f"a.{suffix}"
+    text = artist.encode() + b"\0"
+    if suffix == "jpg":
+        tag = exif.Tag(exif.UTF8, len(text), text)
+        save(source, exif=exif.PREFIX + exif.build({315: tag, exif.EXIF: {42036: tag}}, "<"))
+    else:
+        tifffile.imwrite(source, noisy(), extratags=[(315, 2, 0, text)])
+        source.write_bytes(
+            source.read_bytes().replace(struct.pack("<HH", 315, 2), struct.pack("<HH", 315, 129))
+        )
+    there = convert(source, "b.tif").target
+    for path in there, convert(there).target:
+        with tifffile.TiffFile(path) as tiff:
+            assert tiff.pages[0].tags[315].value == artist
+        assert (
+            suffix == "tif" or exif.parse(read_picture(path).metadata.exif)[0][exif.EXIF][42036].data == text
+        )
 
 
 def test_the_exif_boxes_of_a_cr3_are_joined():

@@ -96,6 +96,7 @@ class Worker:
                 watch.over(pictures),
                 source=job.source,
                 form=form,
+                close_source=file.close,
                 size=file.plane_bytes * count,
                 overwrite=watch.target_existed,
                 record=str(record),

@@ -23,6 +23,8 @@ _SDR_PRIMARIES = {
 def check_fits(picture: Picture, planes: int, form: Format) -> None:
     """Refuse, before any work is spent, a picture that a format has no honest way to hold."""
     form.writer()  # Raises if it needs an extra that is missing.
+    if picture.metadata.frame and "animation" in form.holds:
+        planes = 1
     if "stack" not in form.holds and (planes > 1 or picture.colour == "channels"):
         what = f"{planes} planes" if planes > 1 else f"{picture.pixels.shape[2]} separate channels"
         raise InputError(f"{form.name} cannot hold its {what}; write it as .tif")
@@ -55,6 +57,8 @@ def _with_metadata_for(picture: Picture, form: Format, notes: list[str]) -> Pict
     metadata = picture.metadata
     icc, cicp, block = metadata.icc, metadata.cicp, metadata.exif
     dropped = [*metadata.native_only, *(["the IPTC"] if metadata.iptc and "iptc" not in form.holds else [])]
+    frame = metadata.frame if "animation" in form.holds else None
+    dropped += ["the animation's timing"] if metadata.frame and not frame else []
     if not icc and not cicp and metadata.format is PNG:
         icc = png.implied_profile(picture)
     if not icc and cicp and cicp not in _LIKE_SRGB and "cicp" not in form.holds:
@@ -65,7 +69,9 @@ def _with_metadata_for(picture: Picture, form: Format, notes: list[str]) -> Pict
     if not block and metadata.dpi and form in (WEBP, AVIF, HEIC):
         block = exif.from_dpi(metadata.dpi)
     notes += [f"dropped {name}" for name in dropped]
-    return replace(picture, metadata=replace(metadata, icc=icc, cicp=cicp, exif=block, native=None))
+    return replace(
+        picture, metadata=replace(metadata, icc=icc, cicp=cicp, exif=block, frame=frame, native=None)
+    )
 
 
 def _profile_for(cicp: tuple[int, int]) -> bytes | None:

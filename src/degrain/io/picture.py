@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -17,6 +18,16 @@ PIXEL_LIMIT = 500_000_000
 """The most pixels in one plane. A stack may have any number of planes."""
 PLANE_BYTE_LIMIT = 16 * PIXEL_LIMIT
 """Stops a plane of few pixels and very many samples. It allows float RGBA at the pixel limit."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A picture's part in an animation."""
+
+    seconds: Fraction | None
+    """None for a still that is shown only by viewers that cannot animate."""
+    plays: int
+    """How often the whole animation runs. 0 is for ever."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +47,15 @@ class Metadata:
     cicp: tuple[int, int] | None = None
     """Colour primaries and transfer function, as the codes of ITU-T H.273."""
     lossless: bool = True
+    frame: Frame | None = None
     native: Any = None
     """The rest, as the format stores it. Only a file of the same format can take it."""
     native_only: tuple[str, ...] = ()
     """The names of the things that are in `native` alone."""
+    dropped: tuple[str, ...] = ()
+    """The names of the pictures and data that no output will hold. Such a file is never replaced."""
     notes: tuple[str, ...] = ()
-    """What reading had to drop or change, in words for the user."""
+    """What else reading had to change, in words for the user."""
 
 
 NO_METADATA = Metadata()
@@ -110,6 +124,8 @@ class ImageFile:
     """The decoded size of the largest plane."""
     series: Sequence[Series] = (Series(),)
     """Every plane is in exactly one of them. A writer takes the planes in the order of their indices."""
+    close: Callable[[], None] = lambda: None
+    """Lets go of the file before `open_image`'s block ends."""
 
     @property
     def plane_count(self) -> int:
@@ -147,3 +163,12 @@ def checked_size(height: int, width: int, pixel_bytes: int) -> int:
 
 def cut_short() -> FileError:
     return FileError("the file is cut short")
+
+
+def damaged() -> FileError:
+    return FileError("the file is damaged: part of the picture is missing")
+
+
+def trailing_data(length: int) -> tuple[str, ...]:
+    """Names the bytes after a file's end, such as a video, unless they are few enough to be padding."""
+    return ("the data after the picture",) if length > 512 else ()

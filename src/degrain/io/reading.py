@@ -10,6 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from degrain.errors import FileError, ForkError, MissingExtraError
+from degrain.io import memory
 from degrain.io.formats import format_of
 from degrain.io.picture import ImageFile, Picture
 
@@ -25,10 +26,10 @@ def open_image(path: str | os.PathLike[str]) -> Iterator[ImageFile]:
             file = form.reader()(path, resources)
 
         def read(index: int) -> Picture:
-            with _blaming(path, form.name):
+            with _blaming(path, form.name, file.plane_bytes):
                 return file.read(index)
 
-        yield replace(file, read=read)
+        yield replace(file, read=read, close=resources.close)
 
 
 def read_picture(path: str | os.PathLike[str]) -> Picture:
@@ -52,7 +53,7 @@ def read_planes(path: str | os.PathLike[str]) -> Iterator[NDArray[Any]]:
 
 
 @contextmanager
-def _blaming(path: Path, format_name: str) -> Iterator[None]:
+def _blaming(path: Path, format_name: str, plane_bytes: int = 0) -> Iterator[None]:
     """Turn whatever a decoder raises into one line that names the file."""
     try:
         yield
@@ -61,6 +62,7 @@ def _blaming(path: Path, format_name: str) -> Iterator[None]:
     except FileError as error:
         raise FileError(f"{path}: {error}") from error
     except Exception as error:  # Decoders meet bad data with every kind of exception.
+        memory.raise_if_short(error, plane_bytes)
         cause = (
             getattr(error, "strerror", None)
             or f"the {format_name} data is damaged, cut short or of a rare kind"

@@ -1,8 +1,5 @@
 """Pixels in and out of libvips. Metadata goes round it, because libvips rewrites or drops some."""
 
-import os
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +8,7 @@ from numpy.typing import NDArray
 
 from degrain.core.forking import ForkGuard
 from degrain.core.types import Colour
-from degrain.io.formats import Format
-from degrain.io.picture import ImageFile, Metadata, Picture, checked_size
+from degrain.io.picture import NO_METADATA, Metadata, Picture, checked_size
 
 # The cache would hold decoded pictures in memory, and serve a rewritten file stale.
 pyvips.cache_set_max(0)
@@ -28,29 +24,25 @@ _INTERPRETATIONS = {
 }
 
 
-def open_with(
-    loader: str, path: Path, form: Format, finish: Callable[[bytes, Callable[..., Picture]], Picture]
-) -> ImageFile:
-    """Open a file of one picture. `finish` gets its bytes, and a function from metadata to the picture."""
+def plane_bytes(loader: str, data: bytes) -> int:
+    """The decoded size of a file's picture, from its header, if it is within the limits."""
+    header = load(loader, data)
+    return checked_size(header.height, header.width, header.bands * (1 if header.format == "uchar" else 2))
 
-    def load() -> pyvips.Image:
-        _GUARD.check()
-        # A source, since libvips takes the brackets in a name like "a[1].jpg" for options.
-        source = pyvips.Source.new_from_file(os.fsencode(path))
-        # "unlimited" lifts the loaders' caps on the amount of metadata; the pixel limit is ours.
-        options = {} if loader == "webpload" else {"unlimited": True}
-        return getattr(pyvips.Image, f"{loader}_source")(
-            source, access="sequential", fail_on="error", **options
-        )
 
-    def decode(metadata: Metadata) -> Picture:
-        image = load()
-        colour: Colour = "cmyk" if image.interpretation == "cmyk" else "grey" if image.bands < 3 else "rgb"
-        return Picture.from_samples(to_array(image), colour, metadata)
+def decode(loader: str, data: bytes, metadata: Metadata = NO_METADATA, **options: Any) -> Picture:
+    image = load(loader, data, **options)
+    colour: Colour = "cmyk" if image.interpretation == "cmyk" else "grey" if image.bands < 3 else "rgb"
+    return Picture.from_samples(to_array(image), colour, metadata)
 
-    header = load()
-    size = checked_size(header.height, header.width, header.bands * (1 if header.format == "uchar" else 2))
-    return ImageFile(form, lambda _: finish(path.read_bytes(), decode), size)
+
+def load(loader: str, data: bytes, **options: Any) -> pyvips.Image:
+    _GUARD.check()
+    # "unlimited" lifts the loaders' caps on the amount of metadata; the pixel limit is ours.
+    unlimited = {} if loader == "webpload" else {"unlimited": True}
+    defaults = {"access": "sequential", "fail_on": "error", **unlimited}
+    # A buffer is copied. A source would go on pointing at `data` after Python has freed it.
+    return getattr(pyvips.Image, f"{loader}_buffer")(data, **defaults | options)
 
 
 def to_array(image: pyvips.Image) -> NDArray[Any]:

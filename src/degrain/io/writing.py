@@ -1,9 +1,10 @@
 """Writing pictures in any format."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from degrain.errors import DegrainError, FileError
+from degrain.io import memory
 from degrain.io.atomic import atomic_file
 from degrain.io.convert import fitted
 from degrain.io.formats import Format, format_named
@@ -21,12 +22,14 @@ def write_pictures(
     size: int = 0,
     overwrite: bool = False,
     record: str | None = None,
+    close_source: Callable[[], None] = lambda: None,
 ) -> list[str]:
     """Write the planes that were read from `source`, atomically, and return what was dropped or changed.
 
     `form` defaults to what the name asks for. Planes are stored as they arrive; `size` is their
     bytes in all, which decides on BigTIFF. Raises NameTakenError rather than replace a file.
-    `read_record` gives `record` back for as long as the file is unchanged.
+    `read_record` gives `record` back for as long as the file is unchanged. `close_source` is called
+    before the output takes its name, as Windows cannot replace a file that is open.
     """
     form = form or format_named(target)
     stamp = b"" if record is None else blank_stamp(record)
@@ -40,20 +43,31 @@ def write_pictures(
             raise
 
     def stored(picture: Picture) -> Picture:
-        output.notes.extend(note for note in picture.metadata.notes if note not in output.notes)
-        return fitted(picture, form, output.notes)
+        metadata, changes = picture.metadata, list[str]()
+        result = fitted(picture, form, changes)
+        lost = [f"dropped {name}" for name in metadata.dropped]
+        if in_place and (lost or changes or (metadata.format and metadata.format.becomes)):
+            cause = "; ".join(lost + changes or metadata.notes)
+            raise FileError(
+                f"{source}: not replaced, as the result lacks part of it ({cause}); write it elsewhere"
+            )
+        output.notes.extend(note for note in (*metadata.notes, *lost, *changes) if note not in output.notes)
+        return result
 
     try:
         # As with a copy, a private input gives a private output.
         mode = source.stat().st_mode & 0o666 | 0o600
+        in_place = overwrite and target.exists() and target.samefile(source)
         with atomic_file(target, overwrite=overwrite, mode=mode) as file:
             output = Output(file, source, target, size, stamp)
             form.writer()(output, map(stored, planes()))
             if stamp:
                 seal(file)
+            close_source()
     except Exception as error:  # Encoders meet odd data with every kind of exception.
         if error in upstream or isinstance(error, DegrainError | MemoryError):
             raise
+        memory.raise_if_short(error, 0)
         raise FileError(f"{target}: cannot be written: {_cause(error)}") from error
     return list(dict.fromkeys(output.notes))
 

@@ -13,7 +13,7 @@ POINTERS = (EXIF, GPS, INTEROPERABILITY)
 MAKER_NOTE = 37500
 DESCRIPTIVE = frozenset({269, 270, 271, 272, 305, 306, 315, 316, 18246, 18249, 33432, *range(40091, 40096)})
 """The tags of the first directory that describe the photo rather than its storage: camera, date, author..."""
-SHORT, LONG, RATIONAL, LONG8 = 3, 4, 5, 16
+ASCII, SHORT, LONG, RATIONAL, LONG8, UTF8 = 2, 3, 4, 5, 16, 129
 _SIZES = {
     1: 1,
     2: 1,
@@ -31,6 +31,7 @@ _SIZES = {
     16: 8,
     17: 8,
     18: 8,
+    UTF8: 1,
 }
 # Other makers' notes point into the file around them, so they are garbage once moved.
 _MOVABLE_NOTES = (b"Nikon\0\2", b"OLYMPUS\0", b"OM SYSTEM\0", b"FUJIFILM", b"Apple iOS\0", b"PENTAX \0")
@@ -152,6 +153,11 @@ def lift(file: BinaryIO, at: int, layout: Layout) -> tuple[Directory, bool]:
         del inner[MAKER_NOTE]
         return directory, True
     return directory, False
+
+
+def as_tiff(tag: Tag) -> Tag:
+    """TIFF lacks Exif 3's type for UTF-8, and by custom holds such text under its ASCII type."""
+    return tag._replace(type=ASCII) if tag.type == UTF8 else tag
 
 
 def orientation(exif: bytes | None) -> int:

@@ -73,7 +73,7 @@ PNG = Format(
     ".png",
     signature=rb"\x89PNG\r\n\x1a\n",
     depths=(8, 16),
-    holds=frozenset({"alpha", "grey", "cicp"}),
+    holds=frozenset({"alpha", "grey", "cicp", "animation"}),
 )
 WEBP = Format(
     "WebP",
@@ -82,7 +82,7 @@ WEBP = Format(
     signature=rb"RIFF....WEBP",
     depths=(8,),
     longest_side=16383,
-    holds=frozenset({"alpha"}),
+    holds=frozenset({"alpha", "animation"}),
 )
 AVIF = Format(
     "AVIF",

@@ -1,30 +1,49 @@
-"""AVIF. libavif encodes it, since libvips cannot store grey, exact alpha or the colour space's codes."""
+"""AVIF, through libavif. libvips cannot store grey, exact alpha or the colour space's codes, and misreads
+limited-range grey."""
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
-import pyvips
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
 
-from degrain.io import vips
-from degrain.io.containers import boxes, exif
+from degrain.io.containers import boxes, exif, heif
 from degrain.io.formats import AVIF
 from degrain.io.output import Output
-from degrain.io.picture import ImageFile, Metadata, Picture
+from degrain.io.picture import ImageFile, Metadata, Picture, checked_size
 
 QUALITY = 90
 _CARRIED = (b"clli", b"mdcv", b"pasp")
 
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
-    return vips.open_with("heifload", path, AVIF, _picture)
+    data = path.read_bytes()
+    contents = heif.Contents(data)
+    properties = dict(contents.properties[::-1])
+    width, height = struct.unpack_from(">II", properties[b"ispe"], 4)
+    coding = properties[b"av1C"][2]
+    bits, grey = 12 if coding & 0x20 else 10 if coding & 0x40 else 8, coding & 0x10
+    metadata = _metadata(contents)
+
+    def read(index: int) -> Picture:
+        # This brand selects a sequence's still. Asking imagecodecs 2026.3 for frame 0 overruns its buffer.
+        samples = np.atleast_3d(imagecodecs.avif_decode(data[:8] + b"avif" + data[12:]))
+        if grey and samples.shape[2] > 2:
+            samples = samples[..., ::3]
+        samples = _as_shown(samples, contents.items[contents.primary].properties)
+        return Picture.from_samples(
+            samples, "grey" if grey else "rgb", metadata, bits=bits if bits > 8 else None
+        )
+
+    return ImageFile(AVIF, read, checked_size(height, width, 4 if bits == 8 else 8))
 
 
 def write(output: Output, pictures: Iterator[Picture]) -> None:
-    import imagecodecs
-
     (picture,) = pictures
     metadata = picture.metadata
     primaries, transfer = metadata.cicp or (None, None)
@@ -33,42 +52,43 @@ def write(output: Output, pictures: Iterator[Picture]) -> None:
         level=100 if metadata.lossless else QUALITY,
         speed=9,
         bitspersample=picture.depth,
-        pixelformat="444" if picture.colour == "rgb" else None,
+        pixelformat=imagecodecs.AVIF.PIXEL_FORMAT.YUV444 if picture.colour == "rgb" else None,
         primaries=primaries,
         transfer=transfer,
     )
     output.file.write(_with_metadata(bytes(plain), metadata) + boxes.unused(output.stamp))
 
 
-def _picture(data: bytes, decode: Callable[[Metadata], Picture]) -> Picture:
-    description = boxes.describe(data)
-    header = pyvips.Image.heifload_source(pyvips.Source.new_from_memory(data), unlimited=True)
-    fields = {name: header.get(name) for name in header.get_fields()}
-    several = fields["n-pages"] > 1 or b"avis" in data[: int.from_bytes(data[:4])]
-    # The decoder has applied the file's rotation, and the standard says to ignore EXIF's.
-    block = exif.upright(fields.get("exif-data", b"").removeprefix(exif.PREFIX) or None)
-    metadata = Metadata(
+def _metadata(contents: heif.Contents) -> Metadata:
+    block = exif.upright(contents.exif_block)  # The standard says to heed the file's rotation, not EXIF's.
+    return Metadata(
         AVIF,
-        icc=fields.get("icc-profile-data"),
+        icc=contents.colour(b"prof", b"rICC"),
         exif=block,
-        xmp=exif.upright_xmp(fields.get("xmp-data")),
+        xmp=exif.upright_xmp(contents.xmp),
         dpi=exif.dpi(block),
-        cicp=description.cicp,
-        lossless=description.lossless,
-        native=[box for box in description.properties if box[0] in _CARRIED],
-        notes=description.dropped + (("dropped every picture but the main one",) if several else ()),
+        cicp=contents.cicp,
+        lossless=contents.lossless,
+        native=[box for box in contents.items[contents.primary].properties if box[0] in _CARRIED],
+        dropped=contents.dropped,
     )
-    samples, bits = decode(metadata).samples, fields["bits-per-sample"]
-    if bits > 8:
-        samples = samples >> (16 - bits)
-    coding = dict(description.properties).get(b"av1C") or dict(description.all_properties)[b"av1C"]
-    grey = bool(coding[2] & 0x10)
-    picture = Picture.from_samples(
-        samples[..., ::3] if grey else samples, "grey" if grey else "rgb", metadata
-    )
-    return replace(
-        picture, bits=bits if bits > 8 else None, premultiplied=b"prem" in description.reference_types
-    )
+
+
+def _as_shown(samples: NDArray[Any], properties: list[boxes.Box]) -> NDArray[Any]:
+    """Crop, turn and mirror, in the file's order. libavif leaves that to its caller."""
+    for kind, body in properties:
+        if kind == b"clap":
+            numbers = struct.unpack(">4IiIiI", body)
+            width, height, right, down = map(Fraction, numbers[::2], numbers[1::2])
+            top = max(int(down + (samples.shape[0] - height) / 2), 0)
+            left = max(int(right + (samples.shape[1] - width) / 2), 0)
+            samples = samples[top : top + round(height), left : left + round(width)]
+        elif kind == b"irot":
+            samples = np.rot90(samples, body[0] & 3)
+        elif kind == b"imir":
+            samples = np.flip(samples, body[0] & 1)
+    checked_size(samples.shape[0], samples.shape[1], 1)
+    return np.ascontiguousarray(samples)
 
 
 def _with_metadata(plain: bytes, metadata: Metadata) -> bytes:

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from degrain.errors import MissingExtraError
-from degrain.io.containers import boxes, exif
+from degrain.io.containers import boxes, exif, heif
 from degrain.io.formats import HEIC
 from degrain.io.output import Output
-from degrain.io.picture import ImageFile, Metadata, Picture, checked_size
+from degrain.io.picture import ImageFile, Metadata, Picture, checked_size, damaged
 
 try:
     import pillow_heif
@@ -20,6 +21,8 @@ except ImportError as error:
     raise MissingExtraError("HEIC", "heic") from error
 
 QUALITY = 75
+_BLANK = bytes(64)
+"""HEVC escapes runs of zeros, so this is a hole in the file."""
 _CARRIED = (
     "metadata",
     "tiling",
@@ -31,7 +34,8 @@ _CARRIED = (
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
     data = path.read_bytes()
-    description = boxes.describe(data)
+    contents = heif.Contents(data)
+    _check_whole(contents)
     file = pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
     (width, height), info = file.size, file.info
     bits = info["bit_depth"]
@@ -43,15 +47,17 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
         exif=block,
         xmp=exif.upright_xmp(info.get("xmp")),
         dpi=exif.dpi(block),
-        cicp=description.cicp,
-        lossless=description.lossless,
+        cicp=contents.cicp,
+        lossless=contents.lossless,
         native={key: info[key] for key in _CARRIED if key in info},
         native_only=("the other HEIC metadata, such as IPTC",) if info["metadata"] else (),
-        notes=description.dropped + (("dropped every picture but the main one",) if len(file) > 1 else ()),
+        dropped=contents.dropped,
     )
 
     def read(index: int) -> Picture:
         samples = np.atleast_3d(np.asarray(file[file.primary_index]))
+        if samples.shape[2] < 3 and not info.get("nclx_profile", {}).get("full_range_flag", True):
+            samples = np.dstack([_full_range(samples[..., 0], bits), samples[..., 1:]])
         return Picture.from_samples(
             samples,
             "grey" if samples.shape[2] < 3 else "rgb",
@@ -61,6 +67,23 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
         )
 
     return ImageFile(HEIC, read, checked_size(height, width, 4 if bits == 8 else 8))
+
+
+def _check_whole(contents: heif.Contents) -> None:
+    """libheif leaves a tile that it cannot decode blank, with no word. So see that each is well formed."""
+    for item in (contents.items[part] for part in contents.picture_parts):
+        if item.kind == b"hvc1":
+            data, at, size = item.data, 0, dict(item.properties)[b"hvcC"][21] % 4 + 1
+            while at < len(data):  # Units, each after its length.
+                at += size + int.from_bytes(data[at : at + size])
+            if at != len(data) or _BLANK in data:
+                raise damaged()
+
+
+def _full_range(grey: NDArray[Any], bits: int) -> NDArray[Any]:
+    """libheif widens video's range of 16 to 235 only in colour pictures."""
+    levels = np.interp(np.arange(2**bits), (16 << bits - 8, 235 << bits - 8), (0, 2**bits - 1))
+    return np.rint(levels).astype(grey.dtype)[grey]
 
 
 def write(output: Output, pictures: Iterator[Picture]) -> None:

@@ -2,17 +2,19 @@
 
 import struct
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from degrain.io import vips
+import pyvips
+
+from degrain.io import memory, vips
 from degrain.io.containers import exif, jpeg_segments
 from degrain.io.containers.jpeg_segments import APP0, APP1, APP2, APP11, APP13, APP14, APP15, COMMENT, Segment
 from degrain.io.formats import JPEG
 from degrain.io.output import Output
-from degrain.io.picture import ImageFile, Metadata, Picture
+from degrain.io.picture import NO_METADATA, ImageFile, Metadata, Picture, damaged
 from degrain.io.record import SIGNATURE
 
 QUALITY = 95
@@ -21,6 +23,9 @@ _XMP, _MORE_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/e
 _IPTC = b"8BIM\x04\x04\0\0"
 _MP_ENTRIES = 0xB002
 _ROOM = 65533
+_STRAY_BYTES = 128
+"""More unused data than this means that the decoder lost its place and finished early."""
+_EOI = bytes([0xFF, jpeg_segments.END])
 _TRAILER = "the data after the picture (a gain map, second frame, preview or video)"
 
 
@@ -32,7 +37,54 @@ class Native(NamedTuple):
 
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
-    return vips.open_with("jpegload", path, JPEG, lambda data, decode: decode(_metadata(data)))
+    size = vips.plane_bytes("jpegload", path.read_bytes())
+
+    def read(index: int) -> Picture:
+        data = path.read_bytes()
+        return _decoded(data, _metadata(data))
+
+    return ImageFile(JPEG, read, size)
+
+
+def check_whole(stream: bytes) -> None:
+    """Raise if a JPEG stream inside another file has lost picture data."""
+    with suppress(pyvips.Error):  # Other decoders read kinds that this one cannot, such as 12 bits.
+        _decoded(stream + _EOI, NO_METADATA)
+
+
+def _decoded(data: bytes, metadata: Metadata) -> Picture:
+    """libjpeg fills in lost data with a mere warning, whose text libvips mixes with other threads'.
+
+    So any warning is fatal, in a stream that is rid of the harmless causes.
+    """
+    stream = jpeg_segments.tidied(data)
+    picture = _without_warning(stream, metadata) or _despite_padding(stream, metadata)
+    # libvips overlooks a warning in the last rows. A decoder that ran out of data would use any more.
+    if not picture or not _shows(stream.removesuffix(_EOI) + bytes(range(255)) * 4, picture):
+        raise damaged()
+    return picture
+
+
+def _without_warning(stream: bytes, metadata: Metadata) -> Picture | None:
+    try:
+        return vips.decode("jpegload", stream, metadata, fail_on="warning")
+    except pyvips.Error as error:
+        memory.raise_if_short(error, 0)
+        return None
+
+
+def _despite_padding(stream: bytes, metadata: Metadata) -> Picture | None:
+    """The picture, if the only cause of warnings is filler or a few stray bytes after its last scan."""
+    picture = vips.decode("jpegload", stream, metadata)
+    earlier_scans = stream[: stream.rindex(bytes([0xFF, jpeg_segments.SCAN]))]
+    coded = stream.removesuffix(_EOI)
+    if not _without_warning(earlier_scans + _EOI, metadata):
+        return None
+    return None if _shows(coded.rstrip(coded[-1:])[:-_STRAY_BYTES], picture) else picture
+
+
+def _shows(coded: bytes, picture: Picture) -> bool:
+    return not (vips.load("jpegload", coded + _EOI) != vips.to_image(picture)).max()
 
 
 def write(output: Output, pictures: Iterator[Picture]) -> None:

@@ -10,12 +10,14 @@ from typing import Any, BinaryIO
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, FILETYPE, PHOTOMETRIC, TiffFile, TiffPage
 
 from degrain.core.types import SAMPLES, Colour
 from degrain.errors import FileError
 from degrain.io.containers import exif
 from degrain.io.formats import RAW, TIFF
+from degrain.io.formats.tiff.pages import find_pages
+from degrain.io.formats.tiff.segments import check_whole
 from degrain.io.formats.tiff.series import describe
 from degrain.io.picture import ImageFile, Metadata, Picture, checked_size, cut_short
 
@@ -30,10 +32,11 @@ _STORAGE = frozenset(
 _UNMOVABLE = {
     **dict.fromkeys((*range(33628, 33632), 34412, 33560, 33471), "the microscope maker's own metadata"),
     37724: "the Photoshop layers",
-    52545: "the content credentials, which sign the old pixels",
 }
 """Tags that point into the old file, or stand for its pixels."""
+_SIGNED = 52545
 _COMMON = exif.DESCRIPTIVE | {274, 280, 281, 282, 283, 296, 297, 318, 319, 332, 340, 341, XMP, IPTC, ICC}
+_INHERITED = exif.DESCRIPTIVE | {exif.ORIENTATION, XMP, IPTC, ICC}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _LOSSY = (*_JPEG, COMPRESSION.WEBP)
 _COLOURS: dict[int, Colour] = {
@@ -57,24 +60,27 @@ class Native:
     """Arguments of `TiffWriter.write`."""
     contiguous: bool
     """Readers of this file expect its planes to follow one another with no gap."""
+    thumbnail: Picture | None = None
+    """The page that this one hung below. It is written below this one, so that viewers show the picture."""
 
 
 def open_file(path: Path, resources: ExitStack) -> ImageFile:
     handle = resources.enter_context(path.open("rb"))
     # A file of a set is read alone, and Micro-Manager's as the OME-TIFF that it also is.
-    # "Uniform" would judge every page by a few.
+    # "Uniform" would judge every page by a few, and "ScanImage" would guess where they lie.
     flags: dict[str, Any] = {
         "_multifile": False,
         "is_mmstack": False,
         "is_ndtiff": False,
         "is_uniform": False,
+        "is_scanimage": False,
     }
     tiff = resources.enter_context(TiffFile(handle, **flags))
     if tiff.pages.first.is_dng:
         return RAW.reader()(path, resources)
     if tiff.is_lsm or tiff.is_ndpi or tiff.is_svs:
         raise FileError("LSM, NDPI and SVS files are not supported; export it as OME-TIFF")
-    _plane_bytes(tiff.pages.first)
+    checked_size(tiff.pages.first.imagelength, tiff.pages.first.imagewidth, 1)
     stack = _Stack(tiff, handle)
     return ImageFile(TIFF, stack.read, stack.plane_bytes, stack.series)
 
@@ -85,17 +91,18 @@ class _Stack:
     def __init__(self, tiff: TiffFile, handle: BinaryIO) -> None:
         self.tiff, self.handle = tiff, handle
         self.layout = exif.Layout(tiff.byteorder, tiff.is_bigtiff)
-        count = len(tiff.pages)
-        handle.seek(tiff.pages.next_page_offset or 0)
-        if handle.read(self.layout.offset.size) != bytes(self.layout.offset.size):
-            raise cut_short()  # tifffile would go on with the pages that it has found.
-
+        self.pages = find_pages(tiff)
+        count = self.pages.count
         if len(tiff.series) > 1 and any(series.is_truncated for series in tiff.series):
             raise FileError("it holds several stacks, not all with a page for each plane")
         first = tiff.series[0]
         self.data_at = first.dataoffset if first.is_truncated else None
         """Where the planes start, if only the first has a page, as in ImageJ's files over 4 GB."""
-        if self.data_at is not None:
+        if first.is_truncated:
+            if self.data_at is None or self.pages.below:
+                raise FileError(
+                    "its planes share one page in a way that is not supported; export it as OME-TIFF"
+                )
             count = first.size // first.keyframe.size
         promised = (tiff.imagej_metadata or {}).get("images", 1) if not tiff.is_ome else 1
         if count * tiff.pages.first.samplesperpixel < promised:
@@ -105,15 +112,23 @@ class _Stack:
         """The pages whose samples are channels or slices, whatever their tags say."""
         self.kinds: dict[int, tuple[Any, ...]] = {}
         """What each page of a series must be like."""
-        self.plane_bytes = 0
-        self.series = describe(tiff, [self._place(series, count) for series in tiff.series], count)
+        self.plane_bytes = max(map(_plane_bytes, self.pages.below.values()), default=0)
+        placed = [self._place(series, count) for series in tiff.series]
+        for index in set(range(count)) - set(self.kinds) - set(self.pages.below):
+            self.plane_bytes = max(self.plane_bytes, _plane_bytes(tiff.pages[index].aspage()))
+        self.series = describe(tiff, placed, count)
 
     def _place(self, series: tifffile.TiffPageSeries, count: int) -> Sequence[int | None]:
-        """Note the kind of each page of a series, and give its index if it is in this file."""
-        self.plane_bytes = max(self.plane_bytes, _plane_bytes(series.keyframe))
+        """Note the kind of each page of a series, and give its index if it is a plane of this file."""
+        indices = (
+            range(count)
+            if self.data_at is not None
+            else [p and self.pages.indices.get(p.offset) for p in series]
+        )
+        if any(index is not None for index in indices):
+            self.plane_bytes = max(self.plane_bytes, _plane_bytes(series.keyframe))
         if series.axes.endswith("YXC") and series.keyframe.samplesperpixel == 1 and series.shape[-1] > 1:
             raise FileError("its rows are stored as pages; save it with the channel axis before Y and X")
-        indices = range(count) if self.data_at is not None else [p and p.index for p in series]
         for index in indices:
             if isinstance(index, int):
                 self.kinds[index] = _kind(series.keyframe)
@@ -122,38 +137,42 @@ class _Stack:
         return indices
 
     def read(self, index: int) -> Picture:
-        page = self.tiff.pages[index if self.data_at is None else 0].aspage()
-        _plane_bytes(page)
+        page = self.pages.below.get(index) or self.tiff.pages[index if self.data_at is None else 0].aspage()
         if self.kinds.get(index, _kind(page)) != _kind(page):
             raise FileError(f"page {index + 1} is not of the kind that the stack's description says")
+        metadata = self._metadata(page, self.pages.thumbnails.get(index))
+        return self._decoded(page, index, metadata)
+
+    def _decoded(self, page: TiffPage, index: int, metadata: Metadata) -> Picture:
+        _plane_bytes(page)
         if self.data_at is None:
-            if (
-                max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
-                > self.tiff.filehandle.size
-            ):
-                raise cut_short()
+            check_whole(page)
             stored = page.asarray()
         else:
             dtype = np.dtype(page.dtype).newbyteorder(self.tiff.byteorder)
             stored = self.tiff.filehandle.read_array(dtype, page.size, self.data_at + index * page.nbytes)
         samples = np.moveaxis(stored.reshape(page.shaped)[:, 0], 0, 2).reshape(*page.shaped[2:4], -1)
         if page.photometric == PHOTOMETRIC.PALETTE and not (self.tiff.is_ome or _is_lookup_table(page)):
-            return _expanded(samples, page, self._metadata(page))
-        return _picture(samples, page, self._metadata(page), index in self.separate)
+            return _expanded(samples, page, metadata)
+        return _picture(samples, page, metadata, index in self.separate)
 
-    def _metadata(self, page: TiffPage) -> Metadata:
-        stored = [(tag.code, exif.Tag(*tag.astuple()[1:4])) for tag in page.tags if _is_carried(tag)]  # type: ignore[arg-type]
+    def _metadata(self, page: TiffPage, thumbnail: TiffPage | None = None) -> Metadata:
+        stored, directory, lost = self._tags(page)
+        small = None
+        if thumbnail:  # It holds what is said of the photo, as in TIFF/EP.
+            above, outer, lost_above = self._tags(thumbnail)
+            own = {code for code, _ in stored} | ({DESCRIPTION} if _is_structured(thumbnail) else set())
+            stored += [(code, tag) for code, tag in above if code in _INHERITED - own]
+            directory, lost = outer | directory, lost | lost_above
+            plain = self._metadata(thumbnail)
+            options = plain.native.options | {"subfiletype": FILETYPE.REDUCEDIMAGE}
+            small = self._decoded(
+                thumbnail, -1, replace(plain, native=replace(plain.native, options=options))
+            )
         tags = {code: tag.data for code, tag in stored}
         descriptions = [tag.data.rstrip(b"\0") for code, tag in stored if code == DESCRIPTION]
-        structured = page.is_ome or page.is_imagej or page.is_shaped
-        directory, lost_notes = exif.lift(self.handle, page.offset, self.layout)
-        if structured:
-            directory.pop(DESCRIPTION, None)
         block = exif.build(directory, self.layout.order) if directory else None
-        lost = {_UNMOVABLE[tag.code] for tag in page.tags if tag.code in _UNMOVABLE}
-        lost |= {"the maker notes"} if lost_notes else set()
-        lost |= {"the pyramid of smaller copies"} if page.subifds else set()
-        lost |= {"Micro-Manager's index and display settings"} if page.is_micromanager else set()
+        lost |= {"the pyramid of smaller copies"} if self.pages.has_pyramid else set()
         others = {
             "the stack's axes and scale": page.is_ome or page.is_imagej,
             "the other TIFF tags": not _COMMON.issuperset(tags),
@@ -181,6 +200,7 @@ class _Stack:
             descriptions,
             options,
             contiguous=self.data_at is not None or (self.tiff.is_imagej and not self.tiff.is_ome),
+            thumbnail=small,
         )
         return Metadata(
             TIFF,
@@ -193,13 +213,33 @@ class _Stack:
             lossless=page.compression not in _LOSSY,
             native=native,
             native_only=tuple(name for name, present in others.items() if present),
-            notes=tuple(f"dropped {name}" for name in sorted(lost)),
+            dropped=tuple(sorted(lost)),
+            notes=("dropped the content credentials, which sign the old pixels",) * (_SIGNED in page.tags),
         )
+
+    def _tags(self, page: TiffPage) -> tuple[list[tuple[int, exif.Tag]], exif.Directory, set[str]]:
+        """The tags that a page carries over, its EXIF, and the names of what cannot be moved."""
+        stored = [(tag.code, exif.Tag(*tag.astuple()[1:4])) for tag in page.tags if _is_carried(tag)]  # type: ignore[arg-type]
+        directory, lost_notes = exif.lift(self.handle, page.offset, self.layout)
+        for code, tag in directory.items():
+            if isinstance(tag, exif.Tag) and tag.type == exif.UTF8:  # tifffile may pass over these.
+                stored = [*(other for other in stored if other[0] != code), (code, exif.as_tiff(tag))]
+        if _is_structured(page):
+            directory.pop(DESCRIPTION, None)
+        lost = {_UNMOVABLE[tag.code] for tag in page.tags if tag.code in _UNMOVABLE}
+        lost |= {"the maker notes"} if lost_notes else set()
+        lost |= {"Micro-Manager's index and display settings"} if page.is_micromanager else set()
+        return stored, directory, lost
+
+
+def _is_structured(page: TiffPage) -> bool:
+    """Whether its description is for programs, and true of this file alone."""
+    return page.is_ome or page.is_imagej or page.is_shaped
 
 
 def _is_carried(tag: tifffile.TiffTag) -> bool:
     is_pointer = tag.code in exif.POINTERS or tag.dtype in (tifffile.DATATYPE.IFD, tifffile.DATATYPE.IFD8)
-    return not (is_pointer or tag.code in _STORAGE or tag.code in _UNMOVABLE)
+    return not (is_pointer or tag.code in _STORAGE or tag.code in _UNMOVABLE or tag.code == _SIGNED)
 
 
 def _kind(page: TiffPage) -> tuple[Any, ...]:

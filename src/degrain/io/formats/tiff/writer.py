@@ -19,7 +19,7 @@ _PHOTOMETRICS = {"grey": "minisblack", "channels": "minisblack", "rgb": "rgb", "
 _POINTER_NAMES = {exif.EXIF: "ExifTag", exif.GPS: "GPSTag"}
 _RESOLUTION = (exif.X_RESOLUTION, exif.Y_RESOLUTION, exif.RESOLUTION_UNIT)
 _FRACTIONS = {5: "u4", 10: "i4"}
-_BYTE, _ASCII, _UNDEFINED = 1, 2, 7
+_BYTE, _UNDEFINED = 1, 7
 
 
 def write(output: Output, pictures: Iterator[Picture]) -> None:
@@ -35,6 +35,8 @@ def write(output: Output, pictures: Iterator[Picture]) -> None:
             )
         pointers = {} if within_block else _append_exif(output.file, picture.metadata, layout)
         _write_page(writer, picture, page, _extra_tags(page, pointers, layout, output), output.notes)
+        if page.thumbnail:
+            _write_page(writer, page.thumbnail, page.thumbnail.metadata.native, [], output.notes)
     if writer is not None:
         writer.close()
     output.file.seek(0, 2)
@@ -46,7 +48,9 @@ def _native_for(picture: Picture) -> Native:
     metadata = picture.metadata
     directory, layout = exif.parse(metadata.exif)
     tags = {
-        code: tag for code, tag in directory.items() if code in exif.DESCRIPTIVE and isinstance(tag, exif.Tag)
+        code: exif.as_tiff(tag)
+        for code, tag in directory.items()
+        if code in exif.DESCRIPTIVE and isinstance(tag, exif.Tag)
     }
     tags[exif.ORIENTATION] = layout.short(metadata.orientation)
     for code, kind, data in (
@@ -101,7 +105,7 @@ def _extra_tags(
         if (renamed := ome.renamed(text, output.source, output.target)) is None:
             output.notes.append("dropped the link to the OME companion file, which names the noisy files")
         else:
-            tags.append(("ImageDescription", _ASCII, 0, renamed))
+            tags.append(("ImageDescription", exif.ASCII, 0, renamed))
     for code, tag in page.tags:
         value: Any = tag.data
         if tag.type in _FRACTIONS:  # Given as bytes, tifffile would count each as two.
@@ -138,6 +142,7 @@ def _write_page(
         samples,
         extratags=tags,
         contiguous=page.contiguous and plain,
+        subifds=1 if page.thumbnail else None,
         software=False,
         metadata=None,
         **options,

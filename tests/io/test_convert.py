@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from image_files import convert, noisy, rms, save, scene, shown
+from image_files import convert, noisy, refusal, rms, save, scene, shown
 from PIL import Image
 
 from degrain.batch import denoise_files
@@ -190,3 +190,5 @@ def test_raw_is_developed_to_a_16_bit_tiff(tmp_path, blur):
     assert picture.metadata.icc
     assert b"Lumen" in picture.metadata.exif
     assert picture.pixels[48:].mean() > picture.pixels[:16].mean() > 20000
+    misnamed = result.source.rename(tmp_path / "a.tif")
+    assert "not replaced" in refusal(misnamed, misnamed, overwrite=True)
