@@ -19,6 +19,15 @@ CROWDED, PULL = 6.0, 0.015
 """Activations beyond CROWDED are pulled back by this share of their gradient's size, for each unit."""
 
 
+def _to_multiples(counts: Tensor, step: float) -> Tensor:
+    """Round a temporary and scale it by `step`: in place, which is faster, unless it is being compiled.
+
+    PyTorch 2.11 loses the gradient of a compiled `autograd.Function` whose result is also one of its
+    intermediates, as the result of an in-place operation is (pytorch/pytorch#180642).
+    """
+    return counts.round() * step if torch.compiler.is_compiling() else counts.round_().mul_(step)
+
+
 class _ClampAndRound(torch.autograd.Function):
     """Clamps and rounds. The gradient passes straight through, except at the ends.
 
@@ -27,7 +36,7 @@ class _ClampAndRound(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, values: Tensor, step: float, low: float, high: float) -> Tensor:
-        rounded = values.clamp(low, high).mul_(1 / step).round_().mul_(step)
+        rounded = _to_multiples(values.clamp(low, high).mul_(1 / step), step)
         ctx.save_for_backward(rounded)
         ctx.ends = low, high
         return rounded
@@ -49,7 +58,7 @@ class _Round(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, values: Tensor, step: float) -> Tensor:
-        return (values * (1 / step)).round_().mul_(step)
+        return _to_multiples(values * (1 / step), step)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:

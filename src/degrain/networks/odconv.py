@@ -40,7 +40,8 @@ def filter_each(x: Tensor, kernels: Tensor) -> Tensor:
     total = views[0] * taps[0]
     for view, tap in zip(views[1:], taps[1:], strict=True):
         total = torch.addcmul(total, view, tap)
-    return total.to(x.dtype)
+    # A cast that returns its input would lose `FilterEach` its gradient when compiled on PyTorch 2.11.
+    return total if total.dtype == x.dtype else total.to(x.dtype)
 
 
 class FilterEach(torch.autograd.Function):
