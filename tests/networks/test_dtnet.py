@@ -5,6 +5,7 @@ import torch
 from perturbed_networks import perturbed
 from torch.nn import functional as F
 
+from degrain.errors import InputError
 from degrain.networks import build
 from degrain.networks.dtnet import cut_tokens, join_tokens
 from degrain.networks.odconv import FilterEach, ODConv
@@ -22,6 +23,14 @@ from degrain.networks.odconv import FilterEach, ODConv
 def test_size_at_twelve_layers(channels, without, parameters):
     network = build("dtnet", channels, {"without": without})
     assert sum(parameter.numel() for parameter in network.parameters()) == parameters
+
+
+@pytest.mark.parametrize("size", [(64, 64), (96, 96), (24, 96)])
+def test_another_size_is_refused_with_the_tiles_named(size):
+    network = build("dtnet", 1, {"layers": 1}).eval()
+    for form in network, network.graphs()["float"]:
+        with pytest.raises(InputError, match=f"48x48 pixels, not {size[0]}x{size[1]}"):
+            form(torch.rand(1, 1, *size))
 
 
 def test_tokens_are_pixel_unshuffled_cells():

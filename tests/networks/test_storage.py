@@ -3,8 +3,9 @@ import torch
 from perturbed_networks import SMALL, perturbed
 
 from degrain.errors import InputError, ModelError
+from degrain.models.catalog import WEIGHTS
 from degrain.networks import build
-from degrain.networks.storage import adapt_channels, pack, unpack
+from degrain.networks.storage import adapt_channels, load_network, pack, unpack
 
 
 @pytest.mark.parametrize(("bits", "dtype", "error"), [(16, torch.float16, 2**-11), (8, torch.int8, 1 / 253)])
@@ -46,3 +47,11 @@ def test_a_colour_network_from_grey_weights_removes_the_noise_of_the_mean(archit
 def test_weights_of_another_shape_are_refused():
     with pytest.raises(InputError, match="do not fit"):
         adapt_channels({"positions": torch.zeros(3, 3)}, build("dtnet", 1, SMALL["dtnet"]))
+
+
+def test_a_network_is_loaded_by_its_models_name():
+    assert [load_network("hdcnn", channels=count).channels for count in (None, 1, 3)] == [3, 1, 3]
+    by_sigma, by_folder = load_network("hdcnn", channels=1, sigma=25), load_network(WEIGHTS / "hdcnn-grey-25")
+    torch.testing.assert_close(by_sigma.state_dict(), by_folder.state_dict())
+    with pytest.raises(ModelError, match="channels=3"):
+        load_network("hdcnn-grey", channels=3)

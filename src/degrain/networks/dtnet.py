@@ -212,6 +212,11 @@ class DTNet(Network):
         return self.tail(tokens, noisy)
 
     def head(self, noisy: Tensor) -> Tensor:
+        if not torch.jit.is_tracing() and noisy.shape[-2:] != (TILE, TILE):
+            raise InputError(
+                f"DTNet takes tiles of {TILE}x{TILE} pixels, not {noisy.shape[-2]}x{noisy.shape[-1]}: "
+                'degrain.denoise(image, model="dtnet") cuts and blends them'
+            )
         # One channel has no layout of its own, so the first layer may come out in either.
         tokens = cut_tokens(self.rb(self.first(noisy).contiguous(memory_format=torch.channels_last)))
         # Under autocast, the sum that runs through all the layers keeps full precision.

@@ -3,7 +3,6 @@
 import json
 import os
 import zlib
-from pathlib import Path
 from typing import Any
 
 import safetensors.torch
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor
 
 from degrain.errors import InputError, ModelError
-from degrain.models.card import read_card
+from degrain.models.catalog import choose_model, find_models
 from degrain.networks import build
 from degrain.networks.base import Network
 from degrain.networks.int8 import WEIGHT_STEPS
@@ -27,16 +26,28 @@ SMALLEST_INT8 = 65536
 
 def encode(state: State, weight_bits: int = 16) -> bytes:
     """The weights file of a state dict."""
-    packed = pack(state, weight_bits)
-    return safetensors.torch.save(packed, {"crc32": _tensor_checksum(safetensors.torch.save(packed))})
+    return save_with_checksum(pack(state, weight_bits), {})
 
 
 def decode(weights: bytes) -> State:
     """The float32 state dict in a weights file."""
     packed = safetensors.torch.load(weights)
-    if read_header(weights)[0].get("__metadata__", {}).get("crc32") != _tensor_checksum(weights):
-        raise safetensors.SafetensorError("its checksum is wrong")
+    verify_checksum(weights)
     return unpack(packed)
+
+
+def save_with_checksum(tensors: State, metadata: dict[str, str]) -> bytes:
+    checksum = _tensor_checksum(safetensors.torch.save(tensors))
+    return safetensors.torch.save(tensors, metadata | {"crc32": checksum})
+
+
+def verify_checksum(weights: bytes) -> None:
+    if read_metadata(weights).get("crc32") != _tensor_checksum(weights):
+        raise safetensors.SafetensorError("its checksum is wrong")
+
+
+def read_metadata(weights: bytes) -> dict[str, str]:
+    return read_header(weights)[0].get("__metadata__", {})
 
 
 def read_header(weights: bytes) -> tuple[dict[str, Any], int]:
@@ -92,10 +103,19 @@ def unpack(packed: State) -> State:
     return state
 
 
-def load_network(folder: str | os.PathLike[str]) -> Network:
-    """A model's network in its trainable form: float32, on the CPU, in evaluation mode."""
-    card = read_card(folder)
-    path = Path(folder) / card.weights
+def load_network(
+    model: str | os.PathLike[str], *, channels: int | None = None, sigma: float | None = None
+) -> Network:
+    """A model's network in its trainable form: float32, on the CPU, in evaluation mode.
+
+    `model` is a name or a folder. Where it stands for several sets of weights, `channels` (colour if left
+    out) and `sigma` (on the 0-255 scale) choose among them.
+    """
+    chosen = choose_model(find_models(model), channels or 3, sigma)
+    folder, card = chosen.folder, chosen.card
+    if channels not in (None, card.channels):
+        raise ModelError(f"{model} has no weights with channels={channels!r}")
+    path = folder / card.weights
     try:
         with torch.random.fork_rng(devices=[]):  # loading must not disturb a seeded run
             network = build(card.architecture, card.channels, card.arguments)
