@@ -10,6 +10,8 @@ from pathlib import Path
 from degrain.core.types import Backend
 from degrain.errors import InputError, MissingExtraError
 from degrain.models.card import Card
+from degrain.models.catalog import WEIGHTS
+from degrain.models.geometry import check_geometry
 
 PRECISIONS = ("auto", "float")
 
@@ -34,11 +36,14 @@ def open_backend(
         from degrain.backends.cpu import OnnxBackend
 
         role = "int8" if precision == "auto" and "int8" in card.graphs else "float"
-        return OnnxBackend(Path(folder), card, role=role, threads=threads)
+        backend: Backend = OnnxBackend(Path(folder), card, role=role, threads=threads)
+    else:
+        from degrain.backends.cuda import TorchBackend
 
-    from degrain.backends.cuda import TorchBackend
-
-    return TorchBackend.load(Path(folder), device, half=precision == "auto")
+        backend = TorchBackend.load(Path(folder), device, half=precision == "auto")
+    if Path(folder).parent != WEIGHTS:  # the tests check those, which spares every start the time
+        check_geometry(backend, card, Path(folder))
+    return backend
 
 
 def choose_device(device: str = "auto") -> str:

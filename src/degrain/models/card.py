@@ -14,6 +14,7 @@ from degrain.models.migrations import with_schema_1_defaults
 
 SCHEMA = 1
 CARD_FILE = "card.json"
+LARGEST_GEOMETRY = {"alignment": 512, "halo": 4096, "tile": 2048}
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ def _is_geometry(value: Any) -> bool:
         and _is_count(value.get("alignment", 1), 1)
         and _is_count(value.get("halo", 0))
         and (value.get("tile") is None or _is_count(value["tile"], 2))
+        and all((value.get(name) or 0) <= most for name, most in LARGEST_GEOMETRY.items())
     )
 
 
@@ -105,7 +107,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "architecture": (_is(str), "a name"),
     "arguments": (_is(dict), "a table"),
     "channels": (lambda value: _is_count(value) and value in NETWORK_COLOURS, NETWORK_CHANNELS),
-    "geometry": (_is_geometry, "a table of whole numbers: alignment, halo and tile"),
+    "geometry": (_is_geometry, f"a table of whole numbers, up to {LARGEST_GEOMETRY}"),
     "takes_profile": (_is(bool), "true or false"),
     "sigma_range": (_is_sigma_range, "two rising numbers from 0 up"),
     "graphs": (_is_graphs, 'a table of files inside the folder, with a "float" entry'),
