@@ -13,6 +13,8 @@ from degrain.networks.hdcnn import FusedHDCNN
 from degrain.networks.storage import load_network
 from degrain.training.export.graphs import count_macs
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 
 def export_small(folder, **options):
     return export(perturbed("hdcnn", **SMALL["hdcnn"]), folder, "hdcnn", SMALL["hdcnn"], **options)

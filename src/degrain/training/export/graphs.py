@@ -20,6 +20,16 @@ from degrain.networks.storage import SCALE_SUFFIX, decode, read_header
 from degrain.training.export.samples import trace_inputs
 
 OPSET = 17
+EXPECTED_WARNINGS = (
+    # The exporter is deprecated, so pyproject.toml caps PyTorch at a version that it was tested on.
+    "You are using the legacy TorchScript-based ONNX export",
+    "The feature will be removed",
+    # Sizes of weights, the batch of one and the grids' steps are meant to be constants of the graph.
+    "Using len to get tensor shape",
+    "torch.tensor results are registered as constants",
+    "Converting a tensor to a Python (float|integer)",
+    "Constant folding - Only steps=1",
+)
 TYPES = {"F32": TensorProto.FLOAT, "F16": TensorProto.FLOAT16, "I8": TensorProto.INT8}
 
 
@@ -60,7 +70,8 @@ def trace(
     """The graph of a module's first call, with every step from its weights on."""
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # about tracing in general; the export is checked by running it
+        for message in EXPECTED_WARNINGS:
+            warnings.filterwarnings("ignore", message)
         torch.onnx.export(
             _OnlyGivenInputs(module).eval(),
             tuple(inputs.values()),
