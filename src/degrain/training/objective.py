@@ -1,5 +1,8 @@
 """What a step minimises, for every network."""
 
+import itertools
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -53,7 +56,7 @@ class Objective(nn.Module):
         if network.takes_profile:
             network.get_submodule("meter").requires_grad_(self.trains_meter)
         self.network, self.loss, self.device = network, settings.loss, device
-        self.teacher = teacher
+        self.teacher, self.batch_pixels = teacher, recipe.data.batch * recipe.data.patch**2
         self.autocasts = settings.precision == "auto" and has_bfloat16(device)
 
     def forward(self, examples: Examples) -> Tensor:
@@ -101,10 +104,24 @@ class Objective(nn.Module):
 
     @torch.no_grad()
     def infer(self, noisy: Tensor, known: Tensor | None = None) -> Tensor:
-        """A stack denoised as at inference. Other shapes and modes are not worth compiling."""
-        training = self.training
+        """A stack denoised as at inference, in pieces that are no larger than a training batch."""
+        count = max(self.batch_pixels // noisy[0, :, 0].numel(), 1)
+        training, denoised = self.training, torch.empty_like(noisy)
         try:
-            with torch.compiler.set_stance("force_eager"):
-                return self.run(self.network, noisy, self.eval().noise_profiles(noisy, known)[0])
+            self.eval()
+            with torch.compiler.set_stance("force_eager"):  # other shapes and modes are not worth compiling
+                for first in range(0, len(noisy), count):
+                    piece = slice(first, first + count)
+                    profile, _ = self.noise_profiles(noisy[piece], None if known is None else known[piece])
+                    for tile in self._tiles(noisy.shape[-1]):
+                        denoised[piece, ..., *tile] = self.run(
+                            self.network, noisy[piece, ..., *tile], profile
+                        )
         finally:
             self.train(training)
+        return denoised
+
+    def _tiles(self, side: int) -> Iterator[tuple[slice, ...]]:
+        """A whole patch, or its parts for a network that takes one size only."""
+        tile = self.network.geometry.tile or side
+        return itertools.product([slice(start, start + tile) for start in range(0, side, tile)], repeat=2)
