@@ -57,14 +57,15 @@ def main(*, out: Path, steps: int = 500) -> None:
             write_pairs(folder / part, names, noise)
         models, seconds = ["fast"], []
         for name, data in ("pairs", folder / "train"), ("alone", folder / "train" / "noisy"):
+            if (noise, name) == (streaks, "alone"):
+                continue  # training refuses noise that neighbours share
             seconds.append(train(recipe, data, folder / name).seconds)
             export_run(folder / name, folder / name / "model")
             models.append(folder / name / "model")
         reports = [evaluate(degrain.load_model(model), folder / "test", ssim=False) for model in models]
         scores = [reports[0].noisy_psnr, *(report.psnr for report in reports)]
-        lines.append(
-            [noise.__name__, *(f"{s:.2f}" for s in scores), " and ".join(f"{s:.0f}" for s in seconds)]
-        )
+        cells = [f"{score:.2f}" for score in scores] + ["refused"] * (noise is streaks)
+        lines.append([noise.__name__, *cells, " and ".join(f"{s:.0f}" for s in seconds)])
     print(markdown_table(lines))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from training_data import crops, tiny_recipe, with_noise
+from training_data import crops, tiny_recipe, with_noise, write_folder
 
 import degrain
 from degrain.errors import TrainingError
@@ -62,11 +62,13 @@ def test_an_interrupted_run_resumes_with_its_weights_and_moments(data, tmp_path)
 
     with pytest.raises(KeyboardInterrupt):
         train(tiny_recipe(5), data, tmp_path, report=interrupt)
-    assert read_checkpoint(tmp_path).record.step == 3
+    interrupted = read_checkpoint(tmp_path).record
+    assert interrupted.step == 3
 
     reports = []
     train(tiny_recipe(5), data, tmp_path, report=reports.append)
     assert [report.step for report in reports] == [3, 4, 5]
+    assert read_checkpoint(tmp_path).record.starting_validation == interrupted.starting_validation != {}
     assert read_checkpoint(tmp_path).optimiser["adam.0.step"] == 5
     finished = (tmp_path / CHECKPOINT).read_bytes()
     train(tiny_recipe(5), data, tmp_path)
@@ -144,6 +146,34 @@ def test_a_folder_that_holds_something_else_is_left_alone(data, tmp_path):
         train(tiny_recipe(1), data, tmp_path / "run")
 
 
+def test_a_finished_run_refuses_other_pictures_with_the_same_names(tmp_path):
+    train(tiny_recipe(1), write_folder(tmp_path / "a" / "mine", crops(2)), tmp_path / "run")
+    with pytest.raises(TrainingError, match="other data"):
+        train(tiny_recipe(1), write_folder(tmp_path / "b" / "mine", crops(4)[2:]), tmp_path / "run")
+
+
+def test_a_checkpoint_with_any_part_zeroed_is_refused(data, tmp_path):
+    train(tiny_recipe(1), data, tmp_path)
+    whole = (tmp_path / CHECKPOINT).read_bytes()
+    quarter = len(whole) // 4
+    for start, length in (3 * quarter, quarter), (quarter, 4096), (0, 4096), (200, 50):
+        (tmp_path / CHECKPOINT).write_bytes(whole[:start] + bytes(length) + whole[start + length :])
+        with pytest.raises(TrainingError, match="damaged"):
+            train(tiny_recipe(1), data, tmp_path)
+        with pytest.raises(TrainingError, match="damaged"):
+            export_run(tmp_path, tmp_path / "model")
+
+
+def test_a_run_takes_the_threads_that_it_is_given_and_gives_them_back(data, tmp_path):
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        assert train(tiny_recipe(1), data, tmp_path, device="cpu", threads=1).hardware.startswith("1 x 1 ")
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_two_processes_train_one_model_through_torchrun(data, tmp_path):
     (tmp_path / "tiny.toml").write_text(
         "extends = 'fast'\n[network]\narguments = { widths = [16, 16], depths = [1, 1] }\n"
@@ -171,4 +201,7 @@ def test_two_processes_train_one_model_through_torchrun(data, tmp_path):
     record = read_checkpoint(tmp_path / "run").record
     assert (record.step, record.pixels) == (3, 3 * 2 * 2 * 64**2)
     assert record.hardware.startswith("2 x ")
-    assert np.isfinite(degrain.denoise(crops()[0] / 255, model=tmp_path / "run" / "model")).all()
+    noisy = with_noise(crops(1))[0] / 255
+    assert (
+        1e-4 < np.std(degrain.denoise(noisy, model=tmp_path / "run" / "model", sigma=20 / 255) - noisy) < 0.1
+    )

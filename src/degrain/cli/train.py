@@ -13,6 +13,7 @@ from degrain.cli import Flag, printable
 
 if TYPE_CHECKING:
     from degrain.training.loop import Report
+    from degrain.training.run_folder import Record
 
 
 def train(
@@ -27,6 +28,7 @@ def train(
     noisy: Flag = False,
     changes: Annotated[list[str] | None, Parameter(name="--set", negative="")] = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
+    threads: int | None = None,
     compiled: Annotated[bool, Parameter(name="--compile")] = True,
 ) -> None:
     """Train a model, or adapt a shipped one to your images. The same command resumes.
@@ -51,6 +53,8 @@ def train(
         KEY=VALUE: change a value of the recipe, such as data.batch=32. May be repeated.
     device
         Where to train.
+    threads
+        Cores to train on. The default is PyTorch's: all, or one for each process of torchrun.
     compiled
         Compile the network on a GPU, which takes about a minute.
     """
@@ -81,8 +85,11 @@ def train(
                 scores = "".join(f"; {kind} {score:.2f} dB" for kind, score in report.validation.items())
                 console.print(_status(report) + scores)
 
-        loop.train(settings, data, out, noisy=noisy, device=device, compiled=compiled, report=show)
+        record = loop.train(
+            settings, data, out, noisy=noisy, device=device, threads=threads, compiled=compiled, report=show
+        )
     if is_main:
+        print(*_held_out_scores(record), sep="\n")
         export(out, out=out / "model")
 
 
@@ -118,3 +125,13 @@ def _status(report: "Report") -> str:
         return f"step {report.step}, at the start"
     left = timedelta(seconds=round(report.seconds_left))
     return f"step {report.step}, loss {report.loss:.4g}, {report.megapixels_a_second:.3g} MP/s, {left} left"
+
+
+def _held_out_scores(record: "Record") -> list[str]:
+    lines = []
+    for kind, score in record.validation.items():
+        line = f"Held-out PSNR, {'against noisy targets' if kind == 'noisy' else kind}: {score:.2f} dB"
+        if (start := record.starting_validation.get(kind)) is not None:
+            line += f"; the starting model had {start:.2f} dB{', which is better' if start > score else ''}"
+        lines.append(line)
+    return lines or ["No data was held out, so the model has no score."]

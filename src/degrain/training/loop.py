@@ -1,21 +1,25 @@
 """The one training loop."""
 
 import math
+import os
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
-from degrain.errors import TrainingError
+from degrain.errors import InputError, TrainingError
 from degrain.noise import METER_PATCH
 from degrain.training.data.examples import ROLE_OF_KIND, ExampleMaker
 from degrain.training.data.loading import load_samplers
-from degrain.training.data.sources import Source, find_sources, hold_out
+from degrain.training.data.neighbours import refuse_correlated_noise
+from degrain.training.data.sources import Source, find_sources
+from degrain.training.data.split import Split
 from degrain.training.distributed import World, join_world
 from degrain.training.objective import Objective
 from degrain.training.optimiser import Optimiser, rate_factor
@@ -50,6 +54,7 @@ def train(
     *,
     noisy: bool = False,
     device: str = "auto",
+    threads: int | None = None,
     compiled: bool = True,
     report: Callable[[Report], None] = lambda report: None,
 ) -> Record:
@@ -57,11 +62,23 @@ def train(
 
     `noisy` says that every picture is noisy. `compiled` applies to GPUs only, where it costs about a minute.
     """
-    roles = {ROLE_OF_KIND.get(kind) for kind, share in recipe.noise.mix.items() if share}
-    sources = find_sources(Path(data), all_noisy=noisy, exclude=(Path(out),))
-    sources = [source for source in sources if source.role in roles] or sources
-    with join_world(device) as world:
+    with _using_threads(threads), join_world(device) as world:
+        roles = {ROLE_OF_KIND.get(kind) for kind, share in recipe.noise.mix.items() if share}
+        sources = find_sources(Path(data), all_noisy=noisy, exclude=(Path(out),))
+        sources = [source for source in sources if source.role in roles] or sources
         return _Run(recipe, sources, Path(out), world, compiled, report).run()
+
+
+@contextmanager
+def _using_threads(threads: int | None) -> Iterator[None]:
+    before, cores = torch.get_num_threads(), os.cpu_count() or 1
+    if threads is not None and not 1 <= threads <= cores:
+        raise InputError(f"threads must be from 1 to this machine's {cores}, not {threads!r}")
+    torch.set_num_threads(threads or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class _Run:
@@ -76,8 +93,8 @@ class _Run:
     ) -> None:
         self.recipe, self.folder, self.world, self.report = recipe, folder, world, report
         self.compiled = compiled
-        self.training, self.held_out = hold_out(sources, recipe.data.held_out)
-        checkpoint, device = starting_point(recipe, self.training, folder), world.device
+        self.split = Split.of(sources, recipe.data.held_out)
+        checkpoint, device = starting_point(recipe, self.split, folder), world.device
         self.record = checkpoint.record
         self.network = checkpoint.network()
         self._check_patches()
@@ -90,17 +107,22 @@ class _Run:
 
     def _prepare_steps(self) -> None:
         recipe, world, device, objective = self.recipe, self.world, self.world.device, self.objective
+        split = self.split
 
-        def maker(sources: list[Source], seed: int) -> ExampleMaker:
+        def maker(sources: list[Source], cut: Callable[[Source, Tensor], Tensor], seed: int) -> ExampleMaker:
             generator = torch.Generator(device).manual_seed(seed)
-            samplers = load_samplers(sources, recipe.data, self.record.channels, generator)
+            samplers = load_samplers(sources, recipe.data, self.record.channels, generator, cut)
             return ExampleMaker(samplers, recipe, self.record.channels, generator, objective.infer)
 
         # A resumed run and a later stage must not see the same examples again.
         seed = hash((recipe.seed, world.rank, self.record.step, len(self.record.earlier_stages))) % 2**63
-        self.batches = maker(self.training, seed).batches()
-        validates = self.held_out and world.is_main
-        self.validation = Validation(maker(self.held_out, 0), objective) if validates else dict
+        training = maker(split.training, split.training_part, seed)
+        if "noisy" in training.shares:
+            refuse_correlated_noise(training.samplers["noisy"], recipe.noise.max_correlation)
+        self.batches = training.batches()
+        self.validation: Callable[[], dict[str, float]] = dict
+        if split.held_out and world.is_main:
+            self.validation = Validation(maker(split.held_out, split.held_out_part, 0), objective)
 
         on_gpu = device.type == "cuda"
         for network in filter(None, (self.network, objective.teacher)) if on_gpu and self.compiled else ():
@@ -170,6 +192,8 @@ class _Run:
 
     def _save(self, loss: float) -> None:
         self.record.validation = self.validation()
+        if self.record.step == 0:
+            self.record.starting_validation = self.record.validation
         if math.isfinite(loss):
             self._write()
         self._report(loss, self.record.validation)

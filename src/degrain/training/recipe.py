@@ -74,6 +74,8 @@ class NoiseSettings:
     """The share of white noise that is clipped to 0..1."""
     mix: dict[str, float] = field(default_factory=lambda: {"white": 1.0})
     """The shares of the kinds of example. Kinds that the data cannot make are left out."""
+    max_correlation: float = 0.15
+    """Of the noise in adjacent pixels. Beyond it, noisy pictures without clean ones are refused."""
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from degrain import networks
 from degrain.errors import TrainingError
 from degrain.models.migrations import with_schema_1_defaults
 from degrain.networks.base import Network
+from degrain.networks.storage import read_metadata, save_with_checksum, verify_checksum
 
-SCHEMA = 1
+SCHEMA = 2
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -34,6 +35,10 @@ class Record:
     pixels: int = 0
     hardware: str = ""
     validation: dict[str, float] = field(default_factory=dict)
+    starting_validation: dict[str, float] = field(default_factory=dict)
+    """The same scores before the first step."""
+    data_digest: str = ""
+    """Of the files' contents. Empty in a run of schema 1."""
     schema: int = SCHEMA
 
     def stages(self) -> list[dict[str, Any]]:
@@ -70,7 +75,7 @@ def write_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     partial = folder / f".{CHECKPOINT}.partial"
     try:
         with partial.open("wb") as file:
-            file.write(safetensors.torch.save(tensors, {"record": json.dumps(asdict(checkpoint.record))}))
+            file.write(save_with_checksum(tensors, {"record": json.dumps(asdict(checkpoint.record))}))
             file.flush()
             os.fsync(file.fileno())
         partial.replace(folder / CHECKPOINT)
@@ -83,16 +88,20 @@ def read_checkpoint(folder: Path) -> Checkpoint:
     if not (folder / CHECKPOINT).is_file():
         raise TrainingError(f"{folder} is not a run folder: it has no {CHECKPOINT}")
     try:
-        with safetensors.safe_open(folder / CHECKPOINT, "pt") as file:
-            fields = json.loads(file.metadata()["record"])
-            if fields["schema"] > SCHEMA:
-                raise TrainingError(f"{folder} is from a newer release of degrain: upgrade to open it")
+        content = (folder / CHECKPOINT).read_bytes()
+        tensors = safetensors.torch.load(content)
+        fields = json.loads(read_metadata(content)["record"])
+        if fields["schema"] > SCHEMA:
+            raise TrainingError(f"{folder} is from a newer release of degrain: upgrade to open it")
+        if fields["schema"] == 1:
             fields["arguments"] = with_schema_1_defaults(fields["architecture"], fields["arguments"])
-            weights, optimiser = (
-                {key.removeprefix(part): file.get_tensor(key) for key in file.keys() if key.startswith(part)}  # noqa: SIM118
-                for part in ("weights/", "optimiser/")
-            )
-            return Checkpoint(Record(**fields), weights, optimiser)
+        else:
+            verify_checksum(content)
+        weights, optimiser = (
+            {key.removeprefix(part): tensor for key, tensor in tensors.items() if key.startswith(part)}
+            for part in ("weights/", "optimiser/")
+        )
+        return Checkpoint(Record(**fields | {"schema": SCHEMA}), weights, optimiser)
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise TrainingError(f"{folder / CHECKPOINT} is damaged: {error}") from error
 

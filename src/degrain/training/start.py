@@ -16,17 +16,19 @@ from degrain.networks.base import Network
 from degrain.networks.storage import adapt_channels, load_network
 from degrain.pipeline.content import find_content
 from degrain.training.data.sources import Source, read_source
+from degrain.training.data.split import Split
 from degrain.training.recipe import Recipe, recipe_from_table
 from degrain.training.run_folder import CHECKPOINT, Checkpoint, Record, read_checkpoint
 
 
-def starting_point(recipe: Recipe, sources: list[Source], folder: Path) -> Checkpoint:
+def starting_point(recipe: Recipe, split: Split, folder: Path) -> Checkpoint:
+    sources, digest = split.training, split.digest()
     data = {
         group: {"files": count, "credit": recipe.data.credits.get(group, "")}
         for group, count in sorted(Counter(source.group for source in sources).items())
     }
     if (folder / CHECKPOINT).exists():
-        return _resumed(recipe, data, folder)
+        return _resumed(recipe, data, digest, folder)
     if folder.exists() and not (folder.is_dir() and not any(folder.glob("[!.]*"))):
         raise TrainingError(f"{folder} exists and is not a run folder: choose a new or empty one")
 
@@ -56,7 +58,7 @@ def starting_point(recipe: Recipe, sources: list[Source], folder: Path) -> Check
     if settings.meter:
         _copy_meter(network, settings.meter)
     arguments = networks.all_arguments(architecture, arguments)
-    record = Record(_as_stored(recipe), architecture, arguments, channels, data, stages)
+    record = Record(_as_stored(recipe), architecture, arguments, channels, data, stages, data_digest=digest)
     return Checkpoint(record, network.state_dict(), {})
 
 
@@ -80,18 +82,18 @@ def _copy_meter(network: Network, name: str) -> None:
     network.get_submodule("meter").load_state_dict(donor.get_submodule("meter").state_dict())
 
 
-def _resumed(recipe: Recipe, data: dict[str, Any], folder: Path) -> Checkpoint:
+def _resumed(recipe: Recipe, data: dict[str, Any], digest: str, folder: Path) -> Checkpoint:
     checkpoint, wanted = read_checkpoint(folder), _as_stored(recipe)
     found = _as_stored(recipe_from_table(checkpoint.record.recipe))
     # The budget may change: the schedule is fitted to it again.
     changed = [key for key in ("seed", "network", "data", "noise", "optimiser") if found[key] != wanted[key]]
-    if changed or data != checkpoint.record.data:
+    if changed or data != checkpoint.record.data or checkpoint.record.data_digest not in ("", digest):
         what = f"other settings under '{changed[0]}'" if changed else "other data"
         raise TrainingError(
             f"{folder} holds a run with {what}: give that folder as the recipe, with the same data, "
             "to carry on, or use a new folder"
         )
-    checkpoint.record.recipe = wanted
+    checkpoint.record.recipe, checkpoint.record.data_digest = wanted, digest
     return checkpoint
 
 

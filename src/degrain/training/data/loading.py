@@ -1,7 +1,7 @@
 """Loads the training files into one patch sampler for each role."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
@@ -21,9 +21,16 @@ SHAPES_ON_GPU, SHAPES_ON_CPU = 1024, 96
 
 
 def load_samplers(
-    sources: list[Source], settings: DataSettings, channels: int, generator: torch.Generator
+    sources: list[Source],
+    settings: DataSettings,
+    channels: int,
+    generator: torch.Generator,
+    cut: Callable[[Source, Tensor], Tensor] = lambda source, picture: picture,
 ) -> dict[str, PatchSampler]:
-    """Clean pictures are RGB, which the noise synthesis starts from. Pairs have their halves side by side."""
+    """Clean pictures are RGB, which the noise synthesis starts from. Pairs have their halves side by side.
+
+    `cut` gives the part of each CHW picture to use.
+    """
     pictures: dict[str, list[Tensor]] = defaultdict(list)
     weights: dict[str, list[float]] = defaultdict(list)
     loaded = 0
@@ -36,7 +43,8 @@ def load_samplers(
                     f"the data has over {settings.megapixels:g} megapixels: use fewer files, "
                     "or raise data.megapixels if the memory allows"
                 )
-            for halves in planes:
+            for plane in planes:
+                halves = [cut(source, half) for half in plane]
                 weight = settings.weights.get(source.group, 1.0) * halves[0][0].numel()
                 on_device = [half.to(generator.device) for half in halves]
                 for picture, repeats in _forms(on_device, source, settings, channels):

@@ -1,14 +1,18 @@
 """Training pairs from noisy pictures alone: Neighbor2Neighbor (Huang, Li, Jia, Lu and Liu, 2021).
 
 Two neighbouring pixels of each 2x2 cell show nearly the same scene with independent noise, so one can be the
-other's target. Where the noise of neighbours is correlated, the network learns to keep it.
+other's target. Where the noise of neighbours is correlated, the network would learn to keep it.
 """
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from degrain.errors import TrainingError
+from degrain.training.data.patches import PatchSampler
 from degrain.training.synthesis.draws import Draws
+
+PROBE_PATCHES, PROBE_SIDE = 512, 32
 
 
 def neighbour_pair(noisy: Tensor, denoised: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
@@ -28,3 +32,31 @@ def neighbour_pair(noisy: Tensor, denoised: Tensor, draws: Draws) -> tuple[Tenso
 
     step = take(denoised, second) - take(denoised, first)
     return take(noisy, first), take(noisy, second) - 2 / 3 * step
+
+
+def neighbour_correlation(patches: Tensor) -> float:
+    """The correlation of the noise in adjacent pixels, as a mean over both axes, from noisy patches alone.
+
+    A high-pass filter across one axis takes out most of the scene, and leaves the correlation along the other
+    as it is. The flattest quarter of the patches has the least scene left.
+    """
+    planes = patches.flatten(0, -3)
+    details = torch.stack([planes, planes.mT]).diff(n=4, dim=-2)
+    energy = details.square().mean((2, 3))
+    correlation = ((details[..., 1:] * details[..., :-1]).mean((2, 3)) / energy).mean(0)
+    has_noise = correlation.isfinite()
+    if not has_noise.any():
+        return 0.0
+    correlation, energy = correlation[has_noise], energy.sum(0)[has_noise]
+    return float(correlation[energy <= energy.quantile(0.25)].median())
+
+
+def refuse_correlated_noise(sampler: PatchSampler, limit: float) -> None:
+    generator = torch.Generator(sampler.pixels.device).manual_seed(0)
+    correlation = neighbour_correlation(sampler.crop(1, PROBE_SIDE, Draws(PROBE_PATCHES, generator)))
+    if abs(correlation) > limit:
+        raise TrainingError(
+            f"neighbouring pixels share their noise (correlation {correlation:.2f}; noise.max_correlation is "
+            f"{limit:g}), so a model trained on noisy images alone would keep it: give noisy/ and clean/ "
+            "pairs, such as one frame and the mean of many"
+        )
