@@ -15,6 +15,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from degrain.errors import InputError, TrainingError
 from degrain.noise import METER_PATCH
+from degrain.training.compiling import COMPILERS, compile_and_check
 from degrain.training.data.examples import ROLE_OF_KIND, ExampleMaker
 from degrain.training.data.loading import load_samplers
 from degrain.training.data.neighbours import refuse_correlated_noise
@@ -60,7 +61,8 @@ def train(
 ) -> Record:
     """Train in the run folder `out`, or carry on there.
 
-    `noisy` says that every picture is noisy. `compiled` applies to GPUs only, where it costs about a minute.
+    `noisy` says that every picture is noisy. `compiled` applies to GPUs only, where it costs about a minute
+    before the budget starts.
     """
     with _using_threads(threads), join_world(device) as world:
         roles = {ROLE_OF_KIND.get(kind) for kind, share in recipe.noise.mix.items() if share}
@@ -125,9 +127,8 @@ class _Run:
             self.validation = Validation(maker(split.held_out, split.held_out_part, 0), objective)
 
         on_gpu = device.type == "cuda"
-        for network in filter(None, (self.network, objective.teacher)) if on_gpu and self.compiled else ():
-            for block in network.blocks():
-                block.compile(dynamic=False)
+        if self.compiled and device.type in COMPILERS:  # here, so that it is not charged to the budget
+            compile_and_check(objective, next(self.batches))
         shared = nn.parallel.DistributedDataParallel(objective) if world.size > 1 else objective
         self.step = (CudaGraphStep if on_gpu and world.size == 1 else TrainingStep)(shared, self.optimiser)
         hardware = f"{torch.get_num_threads()} {platform.machine()} CPU threads"
