@@ -7,11 +7,11 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from degrain.backends.geometry import check_geometry
 from degrain.core.types import Backend
 from degrain.errors import InputError, MissingExtraError
 from degrain.models.card import Card
 from degrain.models.catalog import WEIGHTS
-from degrain.models.geometry import check_geometry
 
 PRECISIONS = ("auto", "float")
 

@@ -7,10 +7,10 @@ from perturbed_networks import noisy_batch
 
 import degrain
 from degrain.backends import open_backend
+from degrain.backends.geometry import check_geometry
 from degrain.errors import ModelError
 from degrain.models.card import CARD_FILE
 from degrain.models.catalog import WEIGHTS, find_models, list_models
-from degrain.models.geometry import check_geometry
 
 
 def opened_with(name, **geometry):
