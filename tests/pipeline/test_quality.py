@@ -82,8 +82,8 @@ def test_sixteen_bits_match_eight(scene):
 def test_very_dim_bytes_are_denoised_like_bright_ones(scene):
     clean, _, _ = scene
     dim = to_bytes((clean + gaussian(clean.shape, 30)) / 10).clip(0, 25)
-    bright = np.round(degrain.denoise(dim * np.uint8(10)) / 10)
-    assert psnr(clean / 10, degrain.denoise(dim)) > psnr(clean / 10, bright) - 0.5
+    bright = degrain.denoise(dim * np.uint8(10), dtype=float) / 10
+    assert psnr(clean / 10, degrain.denoise(dim, dtype=float)) > psnr(clean / 10, bright) - 0.5
 
 
 @pytest.mark.parametrize("fault", ["hot pixels", "frame", "tilted frame"])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from degrain.core.pixels import as_pixels, check_pixels
+from degrain.core.pixels import as_pixels, check_pixels, split_mask
 from degrain.core.stack import Index, Plane, Stack
 from degrain.core.types import NETWORK_COLOURS
 from degrain.errors import InputError
@@ -30,7 +30,7 @@ def as_array(image: Any) -> Any:
 
 def array_stack(array: Any, axes: Axes) -> Stack[Plane]:
     """The planes of what `as_array` gave. Those of a NumPy array are views."""
-    letters = _checked_axes(array.shape, axes)
+    letters = checked_axes(array.shape, axes)
     inner = [letter for letter in letters if letter in "YXS"]
     outer = [i for i, letter in enumerate(letters) if letter not in inner]
     order = [inner.index(letter) for letter in "YXS" if letter in inner]
@@ -42,12 +42,13 @@ def array_stack(array: Any, axes: Axes) -> Stack[Plane]:
         if samples.shape[2] not in NETWORK_COLOURS:
             samples, alpha = samples[..., :-1], samples[..., -1]
         colour = NETWORK_COLOURS[samples.shape[2]]
-        return Plane(samples[..., 0] if colour == "grey" else samples, colour, alpha=alpha)
+        pixels, mask = split_mask(samples[..., 0] if colour == "grey" else samples)
+        return Plane(pixels, colour, alpha=None if alpha is None else np.asarray(alpha), mask=mask)
 
     return Stack("".join(letters[i] for i in outer), tuple(array.shape[i] for i in outer), read)
 
 
-def _checked_axes(shape: tuple[int, ...], axes: Axes) -> str:
+def checked_axes(shape: tuple[int, ...], axes: Axes) -> str:
     if len(shape) < 2:
         raise InputError(f"an image has at least two axes, but this array's shape is {shape}")
     if axes is None:

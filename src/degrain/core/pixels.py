@@ -1,9 +1,10 @@
 """Checks on the arrays that users pass, and cheap views of them."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from degrain.core.types import NETWORK_COLOURS, Pixels
 from degrain.errors import InputError
@@ -15,15 +16,42 @@ CODED_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV", "La", "RGBa")
 
 
 def as_pixels(image: ArrayLike) -> Pixels:
-    for item in image if isinstance(image, list | tuple) else [image]:
+    """A checked array, which is a masked one if the image has a mask."""
+    items = image if isinstance(image, list | tuple) else [image]
+    for item in items:
         if (mode := getattr(item, "mode", None)) in CODED_MODES:
             raise InputError(f"a Pillow image in mode {mode} is not grey or RGB: pass image.convert('RGBA')")
     try:
-        array = np.asarray(image)
+        array = np.ma.asarray(image) if any(map(_has_mask, items)) else np.asarray(image)
     except ValueError as error:
         raise InputError("the image is not a rectangular array") from error
     check_pixels(array.dtype, array.shape)
     return array
+
+
+def _has_mask(item: object) -> bool:
+    # Asking for the attribute first spares most programs the import of numpy.ma.
+    return hasattr(item, "hardmask") and isinstance(item, np.ma.MaskedArray)
+
+
+def split_mask(array: Pixels) -> tuple[Pixels, Pixels | None]:
+    """A view of an array's values, and its mask if it has one."""
+    return np.asarray(array), np.ma.getmaskarray(array) if _has_mask(array) else None
+
+
+def with_nans(values: Pixels, mask: Pixels) -> Pixels:
+    """A copy in floats, with NaN under the mask."""
+    result = values.astype(exact_float(values.dtype))
+    result[mask] = np.nan
+    return result
+
+
+def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    """The checked type of a result."""
+    with suppress(TypeError, ValueError):
+        if (checked := np.dtype(dtype)).kind in "uif":
+            return checked
+    raise InputError(f"dtype must be a type of integers or floats, such as float32, not {dtype!r}")
 
 
 def check_pixels(dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
@@ -36,11 +64,11 @@ def check_pixels(dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
 
 
 def as_hwc(plane: ArrayLike) -> Pixels:
-    """A checked grey or RGB plane, as a view with three axes."""
-    array = as_pixels(plane)
+    """A checked grey or RGB plane, as a view with three axes. A masked one is copied, with NaN in gaps."""
+    array, mask = split_mask(as_pixels(plane))
     if array.ndim not in (2, 3) or np.atleast_3d(array).shape[2] not in NETWORK_COLOURS:
         raise InputError(f"a plane must be HxW or HxWx3, not {array.shape}")
-    return np.atleast_3d(array)
+    return np.atleast_3d(array if mask is None else with_nans(array, mask))
 
 
 def exact_float(dtype: np.dtype[Any]) -> Any:
@@ -65,6 +93,13 @@ def spread(length: int, count: int) -> NDArray[np.intp]:
 def thinned(plane: Pixels, side: int = 64) -> Pixels:
     """A view of about side x side pixels from all over a plane."""
     return plane[:: plane.shape[0] // side | 1, :: plane.shape[1] // side | 1]
+
+
+def finite_sample(plane: Pixels) -> NDArray[np.float64]:
+    """The finite values of a thinned plane, in a row. It is never empty."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        sample = thinned(plane).astype(np.float64).ravel()
+    return sample[finite] if (finite := np.isfinite(sample)).any() else np.zeros(1)
 
 
 def strips(plane: Pixels) -> list[slice]:

@@ -25,6 +25,10 @@ class Plane:
     premultiplied: bool = False
     bits: int | None = None
     """The depth, where it is less than the dtype's: with 10, values run from 0 to 1023."""
+    mask: Pixels | None = None
+    """True where the pixels are not data, as in a masked array."""
+    no_data: float | None = None
+    """The value that marks such pixels in a file."""
 
     @property
     def parts(self) -> list[Pixels]:

@@ -34,5 +34,5 @@ def restore(clean: Pixels, noisy: Plane) -> None:
         return
     alpha = noisy.alpha[..., None] if clean.ndim == 3 else noisy.alpha
     np.copyto(clean, noisy.pixels, where=alpha == 0)
-    if noisy.premultiplied and clean.dtype.kind != "f":
+    if noisy.premultiplied and noisy.pixels.dtype.kind != "f":
         np.minimum(clean, np.maximum(alpha, noisy.pixels), out=clean)

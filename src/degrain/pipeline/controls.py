@@ -10,11 +10,15 @@ from degrain.errors import InputError
 
 LUMA_WEIGHTS = (0.299, 0.587, 0.114)
 """Rec. 601, as in JPEG."""
+MOST_STRENGTH = 1
 
 
 @dataclass(frozen=True)
 class Controls:
-    """Each runs from 0 (keep that noise) to 1 (remove it). A grey picture has only luma."""
+    """Each runs from 0 (keep that noise) to 1 (remove it). A grey picture has only luma.
+
+    A strength above 1 says that the noise is so many times as strong as it was measured or stated.
+    """
 
     strength: float = 1.0
     luma: float = 1.0
@@ -22,9 +26,9 @@ class Controls:
 
     def __post_init__(self) -> None:
         for control in fields(self):
-            value = getattr(self, control.name)
-            if not (isinstance(value, Real) and 0 <= float(value) <= 1):
-                raise InputError(f"{control.name} must be a number from 0 to 1, not {value!r}")
+            value, most = getattr(self, control.name), MOST_STRENGTH if control.name == "strength" else 1
+            if not (isinstance(value, Real) and 0 <= float(value) <= most):
+                raise InputError(f"{control.name} must be a number from 0 to {most}, not {value!r}")
 
     @property
     def keep_everything(self) -> bool:
@@ -32,7 +36,8 @@ class Controls:
 
     def apply(self, noise: Floats) -> None:
         """Reduce CHW noise, in place, to the part that is to be removed."""
-        luma, chroma = float(self.strength * self.luma), float(self.strength * self.chroma)
+        share = min(self.strength, 1)
+        luma, chroma = float(share * self.luma), float(share * self.chroma)
         if len(noise) == 3 and luma != chroma:
             grey = np.einsum("c,chw->hw", np.array(LUMA_WEIGHTS, np.float32) * (luma - chroma), noise)
             noise *= chroma

@@ -7,16 +7,19 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from degrain.backends import choose_device, open_backend
 from degrain.core.arrays import Axes, array_stack, as_array
+from degrain.core.pixels import as_dtype
 from degrain.core.stack import Index, Plane, Stack
 from degrain.core.types import SAMPLES, Backend, Pixels, Progress
 from degrain.models.card import Card
 from degrain.models.catalog import WEIGHTS, Model, choose_model, find_models
 from degrain.pipeline.controls import Controls, check_sigma
+from degrain.pipeline.masks import masked_like
 from degrain.pipeline.prepared import Prepared
+from degrain.pipeline.rounding import check_holds
 from degrain.pipeline.running import Runner
 from degrain.pipeline.stacks import StackLoop, overall_noise, sample_indices, sample_parts
 from degrain.pipeline.tiling import DEFAULT_OVERLAP
@@ -50,6 +53,7 @@ class Denoiser:
         luma: float = 1.0,
         chroma: float = 1.0,
         axes: Axes = None,
+        dtype: DTypeLike | None = None,
         progress: Progress | None = None,
     ) -> Pixels:
         """See `degrain.denoise`. `progress` receives the finished share, on the calling thread."""
@@ -57,7 +61,7 @@ class Denoiser:
         check_sigma(sigma)
         source = as_array(image)
         stack = array_stack(source, axes)
-        result = np.empty(source.shape, source.dtype)
+        result = np.empty(source.shape, source.dtype if dtype is None else as_dtype(dtype))
         targets, count = array_stack(result, axes), math.prod(stack.shape)
         side_by_side = self._suits_whole_planes(targets)
 
@@ -75,11 +79,12 @@ class Denoiser:
             loop = StackLoop(prepare, controls, progress=report, target=target)
         planes = loop.run((stack, index) for index in stack.indices())
         for number, (index, plane) in enumerate(zip(stack.indices(), planes, strict=True)):
-            if (opacity := targets.read(index).alpha) is not None:
+            if (opacity := targets.read(index).alpha) is not None and plane.alpha is not None:
+                check_holds(opacity.dtype, plane.alpha)
                 opacity[...] = plane.alpha
             if side_by_side:
                 report(number, 1.0)
-        return result
+        return masked_like(result, source)
 
     __call__ = denoise
 
@@ -133,14 +138,16 @@ def denoise(
     luma: float = 1.0,
     chroma: float = 1.0,
     axes: Axes = None,
+    dtype: DTypeLike | None = None,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Pixels:
-    """Return a denoised copy of an integer or float array, with the same shape and dtype.
+    """Return a denoised copy of an integer or float array, with the same shape, units and mask.
 
     `image` is HxW, or HxWxC with RGB order and any alpha last; `axes`, such as "ZYX", names anything else.
     `sigma` is in the image's own units and says that the noise is white and Gaussian; without it the noise
     is measured. `strength`, `luma` and `chroma` run from 0 (keep that noise) to 1 (remove it).
+    `dtype` is the result's, by default the image's: floats keep what rounding would lose at low counts.
 
     >>> noisy = np.random.default_rng(0).normal(1000, 50, (64, 64))
     >>> bool(denoise(noisy).std() < 10)
@@ -149,7 +156,14 @@ def denoise(
     is_shipped = isinstance(model, str) and find_models(model)[0].folder.parent == WEIGHTS
     denoiser = _shipped(str(model), device) if is_shipped else load_model(model, device=device)
     return denoiser(
-        image, sigma=sigma, strength=strength, luma=luma, chroma=chroma, axes=axes, progress=progress
+        image,
+        sigma=sigma,
+        strength=strength,
+        luma=luma,
+        chroma=chroma,
+        axes=axes,
+        dtype=dtype,
+        progress=progress,
     )
 
 

@@ -4,17 +4,18 @@ import hashlib
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from degrain.core.pixels import as_hwc
-from degrain.core.types import Floats, Pixels, Progress
+from degrain.core.pixels import as_dtype, as_hwc, as_pixels, split_mask
+from degrain.core.stack import Plane
+from degrain.core.types import NETWORK_COLOURS, Floats, Pixels, Progress
 from degrain.errors import InputError
 from degrain.models.catalog import Model
+from degrain.pipeline import masks, rounding
 from degrain.pipeline.calibration import Calibration, calibrate, channel_scale, noise_level
 from degrain.pipeline.content import contents_of
 from degrain.pipeline.controls import Controls, check_sigma
 from degrain.pipeline.running import Runner
-from degrain.pipeline.scale import subtract
 from degrain.pipeline.tiling import Box
 
 
@@ -61,15 +62,18 @@ class Prepared:
         strength: float = 1.0,
         luma: float = 1.0,
         chroma: float = 1.0,
+        dtype: DTypeLike | None = None,
         progress: Progress | None = None,
         threads: int | None = None,
     ) -> Pixels:
         """A denoised copy of one plane. A caller that runs planes side by side passes `threads=1`."""
         controls = Controls(strength, luma, chroma)
-        source = as_hwc(plane)
-        result = np.empty(source.shape, source.dtype)
-        self.denoise_into(source, result, controls, progress, threads)
-        return result.reshape(np.shape(plane))
+        image = as_pixels(plane)
+        source, (values, mask) = as_hwc(image), split_mask(image)
+        result = np.empty(image.shape, image.dtype if dtype is None else as_dtype(dtype))
+        with masks.filling(result, Plane(values, NETWORK_COLOURS[source.shape[2]], mask=mask)) as out:
+            self.denoise_into(source, np.atleast_3d(out), controls, progress, threads)
+        return masks.masked_like(result, image)
 
     def removed(self, plane: ArrayLike, region: tuple[int, int, int, int] | None = None) -> Floats:
         """The noise removed at full strength from (top, left, height, width), in the image's units.
@@ -101,8 +105,10 @@ class Prepared:
     ) -> None:
         """Like `denoise`, from one HWC array into another. `known` is the plane's calibration, if at hand."""
 
+        dither = rounding.Dither.of(plane)
+
         def store(box: Box, values: Pixels, removed: Pixels) -> None:
-            subtract(values, removed, out[box.slices].transpose(2, 0, 1))
+            dither.subtract(values, removed, out[box.slices].transpose(2, 0, 1), box.top, box.left)
 
         whole = Box(0, 0, *plane.shape[:2])
         calibration = None if controls.keep_everything else known or self.calibrate(plane)

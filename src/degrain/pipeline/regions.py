@@ -7,7 +7,7 @@ import numpy as np
 
 from degrain.core.stack import Plane
 from degrain.core.types import Floats, Pixels
-from degrain.pipeline import alpha
+from degrain.pipeline import alpha, masks
 from degrain.pipeline.prepared import Prepared
 from degrain.pipeline.tiling import Box
 
@@ -19,7 +19,7 @@ class RegionCache:
     """`parts` has a Prepared for each of the plane's parts. The plane must not change. Not thread-safe."""
 
     def __init__(self, plane: Plane, parts: Sequence[Prepared]) -> None:
-        noisy = zip(parts, alpha.continued(plane).parts, strict=True)
+        noisy = zip(parts, alpha.continued(masks.with_gaps(plane)).parts, strict=True)
         self._parts = [(part, pixels, part.calibrate(pixels)) for part, pixels in noisy]
         height, width, channels = np.atleast_3d(plane.pixels).shape
         self._whole = Box(0, 0, height, width)

@@ -12,7 +12,7 @@ import numpy as np
 from degrain.core.stack import AnyPlane, Index, Plane, Stack
 from degrain.core.threads import map_in_order
 from degrain.core.types import Pixels
-from degrain.pipeline import alpha
+from degrain.pipeline import alpha, masks
 from degrain.pipeline.controls import Controls
 from degrain.pipeline.prepared import Prepared
 
@@ -34,7 +34,7 @@ def sample_indices(stack: Stack[Any], channel: int) -> list[Index]:
 
 def sample_parts(samples: Iterable[Plane]) -> list[Sequence[Pixels]]:
     """For each part that is denoised apart, that part of every sample."""
-    return list(zip(*(sample.parts for sample in samples), strict=True))
+    return list(zip(*(masks.with_gaps(sample).parts for sample in samples), strict=True))
 
 
 def overall_noise(channels: Sequence[Prepared]) -> float:
@@ -47,15 +47,16 @@ class ChannelReader(Generic[Summary]):
 
     def __init__(self, summarise: Callable[[Sequence[Pixels]], Summary]) -> None:
         self._summarise = summarise
-        self._channels: dict[tuple[Stack[Any], int], list[Summary]] = {}
+        self.channels: dict[tuple[Stack[Any], int], list[Summary]] = {}
+        """For each stack and channel met so far, a summary of each part."""
 
     def read(self, stack: Stack[AnyPlane], index: Index) -> tuple[AnyPlane, list[Summary]]:
         """A plane, and a summary for each of its parts."""
         plane, key = stack.read(index), (stack, stack.channel_of(index))
-        if key not in self._channels:
+        if key not in self.channels:
             samples = (plane if other == index else stack.read(other) for other in sample_indices(*key))
-            self._channels[key] = list(map(self._summarise, sample_parts(samples)))
-        return plane, self._channels[key]
+            self.channels[key] = list(map(self._summarise, sample_parts(samples)))
+        return plane, self.channels[key]
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,16 @@ class StackLoop:
     """Takes a plane's number in the order of work and its finished share, on that plane's thread."""
     target: Callable[[Index], Pixels] | None = None
     """Gives the memory for a plane's result, where the caller has some."""
+    dtype: Callable[[Plane], np.dtype[Any]] = lambda plane: plane.pixels.dtype
+    """Otherwise gives its type. The units stay the same, and alpha is left as it is."""
+    finish: Callable[[Any, Any], Any] = lambda noisy, clean: clean
+    """Takes a plane and its result, on that plane's thread, and gives what is yielded."""
 
-    def run(self, places: Iterable[tuple[Stack[AnyPlane], Index]]) -> Iterator[AnyPlane]:
+    def run(
+        self, places: Iterable[tuple[Stack[AnyPlane], Index]], reader: ChannelReader[Prepared] | None = None
+    ) -> Iterator[AnyPlane]:
         """The denoised planes, in the order given. They are read on the caller's thread, a few ahead."""
-        reader = ChannelReader(self.prepare)
+        reader = reader or ChannelReader(self.prepare)
 
         def task(number: int, place: tuple[Stack[AnyPlane], Index]) -> Callable[[], AnyPlane]:
             """It alone holds the input, whose memory is then free by the time that an encoder needs some."""
@@ -84,8 +91,21 @@ class StackLoop:
     def _denoise(
         self, number: int, stack: Stack[AnyPlane], index: Index, plane: AnyPlane, parts: list[Prepared]
     ) -> AnyPlane:
-        pixels = self.target(index) if self.target else np.empty(plane.pixels.shape, plane.pixels.dtype)
-        noisy, clean = alpha.continued(plane), replace(plane, pixels=pixels)
+        result = self.target(index) if self.target else np.empty(plane.pixels.shape, self.dtype(plane))
+        with masks.filling(result, plane) as pixels:
+            self._denoise_into(pixels, number, stack, index, plane, parts)
+        return self.finish(plane, replace(plane, pixels=result))
+
+    def _denoise_into(
+        self,
+        pixels: Pixels,
+        number: int,
+        stack: Stack[Any],
+        index: Index,
+        plane: Plane,
+        parts: list[Prepared],
+    ) -> None:
+        noisy, clean = alpha.continued(masks.with_gaps(plane)), replace(plane, pixels=pixels)
         is_the_sample = noisy is plane and math.prod(stack.shape) == stack.length("C")
         threads = 1 if math.prod(pixels.shape[:2]) <= self.unsplit_pixels else None
 
@@ -98,4 +118,3 @@ class StackLoop:
         if plane.bits:
             np.minimum(pixels, plane.white, out=pixels)
         alpha.restore(pixels, plane)
-        return clean

@@ -11,7 +11,7 @@ from degrain.errors import InputError
 from degrain.io import Metadata
 from degrain.pipeline.controls import Controls
 from degrain.pipeline.denoiser import Denoiser
-from degrain.pipeline.scale import subtract
+from degrain.pipeline.rounding import Dither
 from degrain.pipeline.tiling import Box
 from degrain.preview import display
 from degrain.preview.document import Document, Position
@@ -73,10 +73,12 @@ class Scene:
     def after(self, window: Window, denoiser: Denoiser, controls: Controls) -> bytes:
         values, removed = self._values(window), self._removed(window, denoiser)
         clean = np.empty(values.shape, values.dtype)
+        dither, (top, left, *_) = Dither.of(self._picture.pixels), self._stored(window)
         for rows in strips(values):
             noise = removed[rows].transpose(2, 0, 1).astype(exact_float(values.dtype), order="C")
             controls.apply(noise)
-            subtract(values[rows].transpose(2, 0, 1), noise, clean[rows].transpose(2, 0, 1))
+            source, target = values[rows].transpose(2, 0, 1), clean[rows].transpose(2, 0, 1)
+            dither.subtract(source, noise, target, top + rows.start, left)
         return display.as_png(self._picture, clean, self._range, self._alpha(window))
 
     def noise(self, window: Window, denoiser: Denoiser, controls: Controls) -> bytes:
