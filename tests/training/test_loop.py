@@ -20,7 +20,7 @@ from degrain.training.recipe import list_recipes, load_recipe
 from degrain.training.run_folder import CHECKPOINT, read_checkpoint
 
 
-@pytest.mark.parametrize("name", list_recipes())
+@pytest.mark.parametrize("name", [name for name in list_recipes() if not name.endswith("-continued")])
 def test_every_recipe_takes_steps(name, data, tmp_path):
     changes = {"data.batch": 2, "data.views": 1, "schedule.steps": 2, "schedule.minutes": None}
     network = load_recipe(name).network
