@@ -117,5 +117,5 @@ def test_blocks_compile_whole_and_every_parameter_gets_a_gradient(architecture, 
         block.compile(fullgraph=True, backend=record)
     network(torch.rand(2, 1, 48, 48)).square().mean().backward()
     assert 1 <= len(graphs) <= len({type(block) for block in network.blocks()})
-    assert all(parameter.grad is not None for parameter in network.parameters())
+    assert all(parameter.grad.any() for parameter in network.parameters())
     assert all(matrix.ndim > 1 for matrix in network.hidden_matrices())

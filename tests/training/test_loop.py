@@ -23,6 +23,7 @@ from degrain.training.run_folder import CHECKPOINT, read_checkpoint
 @pytest.mark.parametrize("name", [name for name in list_recipes() if not name.endswith("-continued")])
 def test_every_recipe_takes_steps(name, data, tmp_path):
     changes = {"data.batch": 2, "data.views": 1, "schedule.steps": 2, "schedule.minutes": None}
+    changes["optimiser.weight_decay"] = 0  # which would move the weights without any gradient
     network = load_recipe(name).network
     if network.architecture == "dtnet":
         changes["network.arguments.layers"] = 1
@@ -68,6 +69,7 @@ def test_an_interrupted_run_resumes_with_its_weights_and_moments(data, tmp_path)
     reports = []
     train(tiny_recipe(5), data, tmp_path, report=reports.append)
     assert [report.step for report in reports] == [3, 4, 5]
+    assert reports[0].validation != interrupted.starting_validation
     assert read_checkpoint(tmp_path).record.starting_validation == interrupted.starting_validation != {}
     assert read_checkpoint(tmp_path).optimiser["adam.0.step"] == 5
     finished = (tmp_path / CHECKPOINT).read_bytes()
