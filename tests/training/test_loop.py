@@ -77,6 +77,13 @@ def test_an_interrupted_run_resumes_with_its_weights_and_moments(data, tmp_path)
     assert (tmp_path / CHECKPOINT).read_bytes() == finished
 
 
+def test_a_model_that_leaves_all_noise_in_scores_as_the_noisy_pictures_do(tmp_path):
+    folder = write_folder(tmp_path / "noisy", with_noise([np.full((128, 128, 3), 128)] * 2, sigma=20))
+    record = train(tiny_recipe(1, optimiser__rate=0, noise__mix={"noisy": 1}), folder, tmp_path / "run")
+    both_noises = 10 * math.log10(255**2 / (2 * 20**2))
+    assert record.starting_validation["noisy"] == pytest.approx(both_noises, abs=0.5)
+
+
 def test_a_budget_in_minutes_ends_the_run(data, tmp_path):
     record = train(tiny_recipe(None, schedule__minutes=0.005), data, tmp_path)
     assert record.step > 0 and record.seconds >= 0.3

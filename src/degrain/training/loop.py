@@ -20,7 +20,7 @@ from degrain.training.data.examples import ROLE_OF_KIND, ExampleMaker
 from degrain.training.data.loading import load_samplers
 from degrain.training.data.neighbours import refuse_correlated_noise
 from degrain.training.data.sources import Source, find_sources
-from degrain.training.data.split import Split
+from degrain.training.data.split import Cut, Split
 from degrain.training.distributed import World, join_world
 from degrain.training.objective import Objective
 from degrain.training.optimiser import Optimiser, rate_factor
@@ -111,20 +111,24 @@ class _Run:
         recipe, world, device, objective = self.recipe, self.world, self.world.device, self.objective
         split = self.split
 
-        def maker(sources: list[Source], cut: Callable[[Source, Tensor], Tensor], seed: int) -> ExampleMaker:
+        def maker(
+            sources: list[Source], cut: Cut, seed: int, denoise: Callable[[Tensor], Tensor]
+        ) -> ExampleMaker:
             generator = torch.Generator(device).manual_seed(seed)
             samplers = load_samplers(sources, recipe.data, self.record.channels, generator, cut)
-            return ExampleMaker(samplers, recipe, self.record.channels, generator, objective.infer)
+            return ExampleMaker(samplers, recipe, self.record.channels, generator, denoise)
 
         # A resumed run and a later stage must not see the same examples again.
         seed = hash((recipe.seed, world.rank, self.record.step, len(self.record.earlier_stages))) % 2**63
-        training = maker(split.training, split.training_part, seed)
+        training = maker(split.training, split.training_part, seed, objective.infer)
         if "noisy" in training.shares:
             refuse_correlated_noise(training.samplers["noisy"], recipe.noise.max_correlation)
         self.batches = training.batches()
         self.validation: Callable[[], dict[str, float]] = dict
         if split.held_out and world.is_main:
-            self.validation = Validation(maker(split.held_out, split.held_out_part, 0), objective)
+            # A target that a network had corrected would hold the noise that it leaves, and favour it.
+            held_out = maker(split.held_out, split.held_out_part, 0, torch.zeros_like)
+            self.validation = Validation(held_out, objective)
 
         on_gpu = device.type == "cuda"
         if self.compiled and device.type in COMPILERS:  # here, so that it is not charged to the budget

@@ -1,7 +1,7 @@
 """Loads the training files into one patch sampler for each role."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from degrain.errors import TrainingError
 from degrain.training.data.patches import PatchSampler
 from degrain.training.data.sources import Source, read_source
+from degrain.training.data.split import Cut
 from degrain.training.recipe import DataSettings
 from degrain.training.synthesis.draws import Draws
 from degrain.training.synthesis.imaging import with_channels
@@ -25,12 +26,9 @@ def load_samplers(
     settings: DataSettings,
     channels: int,
     generator: torch.Generator,
-    cut: Callable[[Source, Tensor], Tensor] = lambda source, picture: picture,
+    cut: Cut = lambda source, picture: picture,
 ) -> dict[str, PatchSampler]:
-    """Clean pictures are RGB, which the noise synthesis starts from. Pairs have their halves side by side.
-
-    `cut` gives the part of each CHW picture to use.
-    """
+    """Clean pictures are RGB, which the noise synthesis starts from. Pairs have their halves side by side."""
     pictures: dict[str, list[Tensor]] = defaultdict(list)
     weights: dict[str, list[float]] = defaultdict(list)
     loaded = 0

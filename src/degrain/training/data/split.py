@@ -1,6 +1,7 @@
 """Which data trains, and which validates."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from torch import Tensor
 
 from degrain.errors import TrainingError
 from degrain.training.data.sources import Source, hold_out
+
+Cut = Callable[[Source, Tensor], Tensor]
+"""Gives the part of a file's CHW picture to use."""
 
 
 @dataclass(frozen=True)
