@@ -17,6 +17,7 @@ INDEPENDENT = {
 }
 SHARED = {
     "along rows": lambda noise: convolve1d(noise, [0.25, 0.5, 0.25], 1),
+    "faintly, as in a scanning microscope": lambda noise: noise + 0.21 * np.roll(noise, 1, 1),
     "along columns": lambda noise: noise + 0.5 * np.roll(noise, 1, 0),
     "blurred": lambda noise: gaussian_filter(noise, 0.6),
     "enlarged": lambda noise: noise.repeat(2, 0).repeat(2, 1)[: len(noise), : noise.shape[1]],

@@ -12,7 +12,7 @@ from degrain.errors import TrainingError
 from degrain.training.data.patches import PatchSampler
 from degrain.training.synthesis.draws import Draws
 
-PROBE_PATCHES, PROBE_SIDE = 512, 32
+PROBE_PATCHES, PROBE_SIDE = 4096, 16
 
 
 def neighbour_pair(noisy: Tensor, denoised: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
@@ -35,7 +35,7 @@ def neighbour_pair(noisy: Tensor, denoised: Tensor, draws: Draws) -> tuple[Tenso
 
 
 def neighbour_correlation(patches: Tensor) -> float:
-    """The correlation of the noise in adjacent pixels, as a mean over both axes, from noisy patches alone.
+    """The correlation of the noise in adjacent pixels, along the axis that has more, from noisy patches.
 
     A high-pass filter across one axis takes out most of the scene, and leaves the correlation along the other
     as it is. The flattest quarter of the patches has the least scene left.
@@ -43,17 +43,19 @@ def neighbour_correlation(patches: Tensor) -> float:
     planes = patches.flatten(0, -3)
     details = torch.stack([planes, planes.mT]).diff(n=4, dim=-2)
     energy = details.square().mean((2, 3))
-    correlation = ((details[..., 1:] * details[..., :-1]).mean((2, 3)) / energy).mean(0)
-    has_noise = correlation.isfinite()
+    correlation = (details[..., 1:] * details[..., :-1]).mean((2, 3)) / energy
+    has_noise = correlation.isfinite().all(0)
     if not has_noise.any():
         return 0.0
-    correlation, energy = correlation[has_noise], energy.sum(0)[has_noise]
-    return float(correlation[energy <= energy.quantile(0.25)].median())
+    correlation, energy = correlation[:, has_noise], energy.sum(0)[has_noise]
+    return max(correlation[:, energy <= energy.quantile(0.25)].quantile(0.5, 1).tolist(), key=abs)
 
 
 def refuse_correlated_noise(sampler: PatchSampler, limit: float) -> None:
     generator = torch.Generator(sampler.pixels.device).manual_seed(0)
-    correlation = neighbour_correlation(sampler.crop(1, PROBE_SIDE, Draws(PROBE_PATCHES, generator)))
+    correlation = neighbour_correlation(
+        sampler.crop(1, PROBE_SIDE, Draws(PROBE_PATCHES, generator), turns=False)
+    )
     if abs(correlation) > limit:
         raise TrainingError(
             f"neighbouring pixels share their noise (correlation {correlation:.2f}; noise.max_correlation is "

@@ -19,8 +19,8 @@ class PatchSampler:
         shares = torch.tensor(weights, dtype=torch.float64)
         self.ends = (shares.cumsum(0) / shares.sum()).float().to(device)
 
-    def crop(self, views: int, side: int, draws: Draws) -> Tensor:
-        """A stack of random patches, each in one of the eight flips and rotations."""
+    def crop(self, views: int, side: int, draws: Draws, *, turns: bool = True) -> Tensor:
+        """A stack of random patches, each in one of the eight flips and rotations, or only flipped."""
         chosen = torch.searchsorted(self.ends, draws.uniform()).clamp_max(len(self.ends) - 1)
         height, width = self.sizes[chosen].unbind(-1)
 
@@ -33,7 +33,7 @@ class PatchSampler:
             return torch.minimum(line, 2 * length - 1 - line)  # a small picture is mirrored to fill the patch
 
         rows, columns = self.starts[chosen] + places(height) * width, places(width)
-        turned = draws.uniform(views=views) < 0.5
+        turned = draws.uniform(views=views) < 0.5 * turns
         index = torch.where(turned, columns, rows).mT + torch.where(turned, rows, columns)
         patches = self.pixels[index[:, :, 0]].movedim(-1, 2)
         return patches.to(torch.float32, memory_format=torch.contiguous_format)
