@@ -29,6 +29,24 @@ def test_the_main_job(capsys):
     assert rms(shown("photo.denoised.jpg"), clean) < rms(shown("photo.jpg"), clean) / 2
 
 
+def test_the_noise_of_each_channel_is_printed_with_the_change_of_type(capsys):
+    tifffile.imwrite("a.tif", np.random.default_rng(0).poisson([[[2]], [[400]]], (2, 64, 64)).astype("u2"))
+    assert main(["a.tif", "--axes", "CYX"]) == 0
+    whole, dim, bright, note = capsys.readouterr().out.splitlines()
+    assert re.search(r"\(noise [\d.]+% of its range, [\d.]+ in its units\)$", whole)
+    assert re.fullmatch(r"  channel 1: noise [\d.]+% of its range, 1\.\d+ in its units", dim)
+    assert bright.startswith("  channel 2: noise ")
+    assert note.startswith("  written as float32")
+
+
+def test_a_clean_picture_says_that_nothing_was_removed_and_what_to_try(capsys):
+    save(Path("mask.png"), np.uint8(255) * (scene(samples=1) > 0.5))
+    assert main(["mask.png"]) == 0
+    assert re.search("nothing was removed.*try .*--sigma", capsys.readouterr().out)
+    assert main([str(save(Path("noisy.png")))]) == 0
+    assert "nothing was removed" not in capsys.readouterr().out
+
+
 def test_an_output_is_replaced_only_on_request(capsys):
     save(Path("a.png"))
     Path("b.png").write_bytes(b"mine")
@@ -89,6 +107,9 @@ def test_a_name_stays_text(capsys):
         (["a.png", "--chroma", "2"], "chroma"),
         (["a.png", "--model", "fastest"], "fastest"),
         (["a.png", "--device", "tpu"], "tpu"),
+        (["a.png", "--dtype", "half"], "one of uint8"),
+        (["a.png", "--axes", "ZZ"], "Y and X"),
+        (["a.png", "--quality", "0"], "from 1 to 100"),
         (["a.png", "--threads", "5000"], "threads must be"),
         (["a.png", "--scheduler", ""], "address is empty"),
         ([""], "is empty"),

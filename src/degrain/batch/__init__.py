@@ -4,13 +4,17 @@ import os
 from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 
-from degrain.batch.jobs import Job, Result, Settings
+from numpy.typing import DTypeLike
+
+from degrain.batch.jobs import ChannelNoise, Job, Result, Settings
 from degrain.batch.local import run_locally
 from degrain.batch.plan import plan
+from degrain.core.arrays import Axes, axis_letters
+from degrain.core.pixels import as_dtype
 from degrain.core.types import Progress
 from degrain.pipeline.controls import Controls
 
-__all__ = ["Result", "denoise_files"]
+__all__ = ["ChannelNoise", "Result", "denoise_files"]
 
 StrPath = str | os.PathLike[str]
 
@@ -24,6 +28,9 @@ def denoise_files(
     strength: float = 1.0,
     luma: float = 1.0,
     chroma: float = 1.0,
+    dtype: DTypeLike | None = None,
+    axes: Axes = None,
+    quality: int | None = None,
     overwrite: bool = False,
     device: str = "auto",
     threads: int | None = None,
@@ -37,13 +44,25 @@ def denoise_files(
     `photo.jpg` gives `photo.denoised.jpg`. An output that was made from the same source with the same
     settings is skipped, and any other file in its place is a failure, unless `overwrite` is set.
     A bad file gives a failed result and the rest go on; bad options or a bad model raise.
+    `dtype` is uint8, uint16 or float32: by default the source's, or float32 if rounding undoes the gain.
+    `axes` are for files that do not name theirs, and `quality`, from 1 to 100, is for lossy formats.
     `scheduler` is the address of a Dask scheduler whose workers see the same paths.
     `progress` gets the finished share of the whole batch, from any thread.
     `passed_over` gets each picture that is not taken as a source, such as an earlier output, and the reason.
     """
-    settings = Settings(os.fspath(model), sigma, Controls(strength, luma, chroma), overwrite, device, threads)
+    settings = Settings(
+        os.fspath(model),
+        sigma,
+        Controls(strength, luma, chroma),
+        dtype=None if dtype is None else as_dtype(dtype).name,
+        axes=None if axes is None else axis_letters(axes),
+        quality=quality,
+        overwrite=overwrite,
+        device=device,
+        threads=threads,
+    )
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    entries = plan(list(paths), target, overwrite, passed_over or _ignore)
+    entries = plan(list(paths), target, overwrite, passed_over or _ignore, settings.dtype)
     jobs = [entry for entry in entries if isinstance(entry, Job)]
     if scheduler is None:
         results = run_locally(jobs, settings, progress or _ignore)

@@ -3,13 +3,16 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Literal
 
 from degrain.core.threads import check_threads
 from degrain.core.types import Progress
+from degrain.errors import InputError
 from degrain.pipeline.controls import Controls, check_sigma
 
+FILE_DTYPES = ("uint8", "uint16", "float32")
 NOT_RECORDED = {"recorded": False}
 """Marks a setting that is no part of what makes two outputs the same."""
 
@@ -26,6 +29,9 @@ class Settings:
     """Its weights are recorded instead."""
     sigma: float | None = None
     controls: Controls = field(default_factory=Controls)
+    dtype: str | None = None
+    axes: str | None = None
+    quality: int | None = None
     overwrite: bool = field(default=False, metadata=NOT_RECORDED)
     device: str = field(default="auto", metadata=NOT_RECORDED)
     threads: int | None = field(default=None, metadata=NOT_RECORDED)
@@ -33,6 +39,10 @@ class Settings:
     def __post_init__(self) -> None:
         check_sigma(self.sigma)
         check_threads(self.threads)
+        if self.dtype not in (None, *FILE_DTYPES):
+            raise InputError(f"a file's dtype must be one of {', '.join(FILE_DTYPES)}, not {self.dtype}")
+        if self.quality is not None and not (isinstance(self.quality, Integral) and 1 <= self.quality <= 100):
+            raise InputError(f"quality must be a whole number from 1 to 100, not {self.quality!r}")
 
 
 @dataclass(frozen=True)
@@ -42,9 +52,17 @@ class Job:
     size: int = 0
     """The bytes to denoise: the source's, or 0 if its output is only to be checked."""
     format_is_named: bool = False
-    """The user named the output, so its suffix decides the format. Otherwise the source's format is kept."""
+    """The output's suffix decides its format, as when the user named it. Otherwise the source's is kept."""
     among_sources: bool = False
     """The output lies under a source folder, with a name that an original could have."""
+
+
+@dataclass(frozen=True)
+class ChannelNoise:
+    name: str
+    """The file's own for it, or else "channel 1" and so on."""
+    noise: float
+    noise_percent: float
 
 
 @dataclass(frozen=True)
@@ -60,10 +78,14 @@ class Result:
     notes: tuple[str, ...] = ()
     """Whatever had to be dropped or changed."""
     noise: float | None = None
-    """The noise's RMS, in the image's own units; the mean, if there are several channels."""
+    """The noise's RMS, in the image's own units, over all channels."""
     seconds: float = 0.0
     in_the_way: Path | None = None
     """For a failure that `overwrite` would mend: the file that has the output's name."""
+    noise_percent: float | None = None
+    """The noise as a percentage of the picture's range, which can be compared between files."""
+    channels: tuple[ChannelNoise, ...] = ()
+    """The noise of each channel that is denoised apart. RGB counts as one."""
 
 
 class WeightedProgress:

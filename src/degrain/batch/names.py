@@ -8,14 +8,18 @@ from pathlib import Path
 from degrain.io.formats import marked, output_suffix, split_name
 
 
-def output_names(source: Path, beside: bool) -> Iterator[str]:
+def output_names(source: Path, beside: bool, dtype: str | None = None) -> Iterator[str]:
     """Names for an output, the best first."""
     stem, suffix = split_name(source.name)
     stems = [stem]
-    if output_suffix(suffix) != suffix:
-        stems, suffix = [stem, source.name], output_suffix(suffix)
+    if changes_format(source, dtype):
+        stems, suffix = [stem, source.name], output_suffix(source.suffix, dtype)
     for name in chain(stems, (f"{stem}-{number}" for number in count(2))):
         yield marked(name, suffix) if beside else name + suffix
+
+
+def changes_format(source: Path, dtype: str | None) -> bool:
+    return output_suffix(source.suffix, dtype) != source.suffix
 
 
 def identity(path: Path) -> str:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from degrain.batch.jobs import Job, Result
-from degrain.batch.names import identity, is_folder, output_names
+from degrain.batch.names import changes_format, identity, is_folder, output_names
 from degrain.batch.search import Search
 from degrain.errors import InputError
 from degrain.io.find import expand_pattern
-from degrain.io.formats import WRITABLE, format_named, output_suffix
+from degrain.io.formats import WRITABLE, format_named
 
 
 def plan(
@@ -19,6 +19,7 @@ def plan(
     target: str | os.PathLike[str] | None,
     overwrite: bool,
     passed_over: Callable[[Path, str], None],
+    dtype: str | None = None,
 ) -> list[Job | Result]:
     """A job for each file, or its result if it is clear already that it must fail."""
     if not source_names:
@@ -29,13 +30,18 @@ def plan(
 
     folder = None if target is None else Path(target)
     search = Search(sources, folder)
-    outputs = _outputs(search.files, sources, folder)
+    outputs = _outputs(search.files, sources, folder, dtype)
     names = {identity(output) for output in outputs.values()}
     for path in search.passed_over:
         if identity(path) not in names:
             passed_over(path, search.reason(path))
     jobs = (
-        Job(path, output, among_sources=not _is_beside(path, output.parent) and search.covers(output))
+        Job(
+            path,
+            output,
+            format_is_named=changes_format(path, dtype),
+            among_sources=not _is_beside(path, output.parent) and search.covers(output),
+        )
         for path, output in ((path, outputs[path]) for path in search.files)
     )
     return [*search.failures, *(_entry(job, overwrite) for job in jobs)]
@@ -50,14 +56,17 @@ def _path(name: str | os.PathLike[str], role: str) -> Path:
     return Path(name)
 
 
-def _outputs(files: list[Path], sources: list[Path], folder: Path | None) -> dict[Path, Path]:
+def _outputs(
+    files: list[Path], sources: list[Path], folder: Path | None, dtype: str | None
+) -> dict[Path, Path]:
     """A name for each file's output that is no other output's, and no input's."""
     places = _places(files, sources, folder)
     taken = {identity(name) for path in files for name in (path, Path(os.path.realpath(path)))}
     outputs = {}
     # Files that change format choose last, so that a.tif is never displaced by a.nef.
-    for path in sorted(files, key=lambda path: output_suffix(path.suffix) != path.suffix):
-        candidates = (places[path] / name for name in output_names(path, _is_beside(path, places[path])))
+    for path in sorted(files, key=lambda path: changes_format(path, dtype)):
+        names = output_names(path, _is_beside(path, places[path]), dtype)
+        candidates = (places[path] / name for name in names)
         outputs[path] = next(output for output in candidates if identity(output) not in taken)
         taken.add(identity(outputs[path]))
     return outputs

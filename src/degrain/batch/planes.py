@@ -1,46 +1,132 @@
 """Denoising the planes of one file."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from degrain.batch.jobs import Settings, WeightedProgress
+import numpy as np
+
+from degrain.batch import depth
+from degrain.batch.axes import arrange
+from degrain.batch.channels import Levels, by_channel, is_changed
+from degrain.batch.jobs import ChannelNoise, Settings, WeightedProgress
+from degrain.core.stack import AnyPlane, Plane
 from degrain.core.types import Pixels, Progress
-from degrain.io.convert import check_fits
-from degrain.io.formats import Format
+from degrain.errors import InputError
+from degrain.io.convert import check_fits, retyped, stands_alone
+from degrain.io.formats import TIFF, Format
 from degrain.io.picture import ImageFile, Picture
+from degrain.pipeline.controls import MOST_STRENGTH
 from degrain.pipeline.denoiser import Denoiser
 from degrain.pipeline.prepared import Prepared
-from degrain.pipeline.stacks import StackLoop, overall_noise
+from degrain.pipeline.stacks import ChannelReader, StackLoop
 
 SMALL_PLANE = 2**20
 """Among many planes, one of up to so many pixels is not worth splitting between cores."""
 
 
+@dataclass(frozen=True)
+class _Meter:
+    """Prepares a file's channels, and keeps what it learns of each."""
+
+    load: Callable[[], Denoiser]
+    settings: Settings
+    levels: dict[Prepared, Levels] = field(default_factory=dict)
+    extremes: list[float] = field(default_factory=list)
+
+    def prepare(self, samples: Sequence[Pixels]) -> Prepared:
+        prepared = self.load().prepare(samples, sigma=self.settings.sigma)
+        self.levels[prepared] = Levels.of(samples, prepared.noise)
+        if self.settings.dtype:
+            self.extremes.extend(
+                end.reduce(part, axis=None) for part in samples for end in (np.fmin, np.fmax)
+            )
+        return prepared
+
+
 class Cleaner:
-    """Denoises the pictures of one file. `crowded` says that other planes keep the cores busy."""
+    """Denoises the pictures of one file. Making it measures the first stack, which decides their type."""
 
-    def __init__(self, load: Callable[[], Denoiser], settings: Settings, crowded: bool) -> None:
-        self._load, self._settings, self._crowded = load, settings, crowded
-        self._channels: list[Prepared] = []
-
-    @property
-    def noise(self) -> float:
-        """The RMS of the noise over the channels met so far."""
-        return overall_noise(self._channels)
-
-    def pictures(self, file: ImageFile, form: Format, workers: int, progress: Progress) -> Iterator[Picture]:
-        """The denoised planes, in the file's order."""
+    def __init__(
+        self, load: Callable[[], Denoiser], settings: Settings, file: ImageFile, form: Format
+    ) -> None:
+        if settings.dtype and not form.stores(settings.dtype):
+            raise InputError(f"{form.name} cannot hold {settings.dtype}; write it as .tif")
+        self._settings, self._meter, self._has_changed = settings, _Meter(load, settings), False
+        self._reader = ChannelReader(self._meter.prepare)
+        decoded: dict[int, Picture] = {}
 
         def read(index: int) -> Picture:
-            picture = file.read(index)
+            picture = decoded.pop(index, None) or file.read(index)
             check_fits(picture, file.plane_count, form)
             return picture
 
-        total = WeightedProgress([1] * file.plane_count, progress)
-        unsplit = SMALL_PLANE if self._crowded else 0
-        loop = StackLoop(self._prepare, self._settings.controls, workers, unsplit, total.update)
-        return loop.run(replace(file, read=read).places)
+        decoded[0] = first = read(0)
+        self._arrangement = arrange(replace(file, read=read), first, settings.axes)
+        self._notes = list(self._arrangement.notes)
+        stack, index = self._arrangement.places[0]
+        plane, _ = self._reader.read(stack, index)
+        for channel in range(1, stack.length("C")):
+            self._reader.read(stack, next(stack.indices(channel)))
+        if plane is first:
+            decoded[0] = first  # The loop asks for it again.
+        self._depth = self._choose_depth(plane, first, form)
+        self._notes += filter(None, [self._depth.note(plane)])
+        self.growth = max(self._depth.target(plane).itemsize // plane.pixels.dtype.itemsize, 1)
+        """How many times as large as the file's planes the results are."""
 
-    def _prepare(self, samples: Sequence[Pixels]) -> Prepared:
-        self._channels.append(self._load().prepare(samples, sigma=self._settings.sigma))
-        return self._channels[-1]
+    @property
+    def channels(self) -> tuple[ChannelNoise, ...]:
+        found = self._reader.channels.items()
+        return by_channel({key: [self._meter.levels[part] for part in parts] for key, parts in found})
+
+    @property
+    def notes(self) -> list[str]:
+        """They are complete once the pictures have been taken."""
+        sigma, controls = self._settings.sigma, self._settings.controls
+        if (
+            self._has_changed or sigma == 0 or controls.strength * controls.luma < 0.5
+        ):  # Little was asked for.
+            return self._notes
+        options = [f"--strength {MOST_STRENGTH}"] * (controls.strength < MOST_STRENGTH)
+        options.append("a higher --sigma" if sigma else "--sigma with the level of its noise")
+        advice = f"if it is noisy, try {' or '.join(options)}"
+        return [*self._notes, f"nothing was removed, or next to nothing, as it looks clean; {advice}"]
+
+    def pictures(self, workers: int, crowded: bool, progress: Progress) -> Iterator[Picture]:
+        """The denoised planes, in the file's order. `crowded` says that other planes keep the cores busy."""
+        places = self._arrangement.places
+        loop = StackLoop(
+            self._meter.prepare,
+            self._settings.controls,
+            workers,
+            unsplit_pixels=SMALL_PLANE if crowded else 0,
+            progress=WeightedProgress([1] * len(places), progress).update,
+            dtype=self._depth.working_type,
+            finish=self._finish,
+        )
+        pictures = self._arrangement.pictures(loop.run(places, self._reader))
+        return pictures if self._depth.dtype is None else map(retyped, pictures)
+
+    def _choose_depth(self, plane: Plane, first: Picture, form: Format) -> depth.Depth:
+        settings = self._settings
+        if settings.dtype:
+            is_tiff = first.metadata.format is TIFF and not first.inverted
+            is_measurement = is_tiff and plane.colour in ("grey", "channels")
+            return depth.requested(
+                np.dtype(settings.dtype), plane, np.array(self._meter.extremes), is_measurement
+            )
+        if settings.controls.keep_everything or not depth.needs_floats(plane, self._meter.levels.values()):
+            return depth.Depth()
+        if not form.stores("float32"):
+            remedy = "write it as .tif"
+        elif not stands_alone(first.metadata):
+            remedy = "give all the files of its set --dtype float32"
+        else:
+            return depth.Depth(depth.FLOAT, only_from=plane.pixels.dtype)
+        self._notes.append(f"its counts are so few that whole numbers lose much of the gain; {remedy}")
+        return depth.Depth()
+
+    def _finish(self, noisy: Plane, clean: AnyPlane) -> AnyPlane:
+        if not self._has_changed and is_changed(noisy.pixels, clean.pixels):
+            self._has_changed = True
+        return self._depth.finished(noisy, clean)

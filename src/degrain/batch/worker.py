@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 from functools import cached_property
 
+from degrain.batch.channels import rms
 from degrain.batch.jobs import Job, Result, Settings
 from degrain.batch.ownership import InTheWayError, is_done, is_in_place
 from degrain.batch.planes import Cleaner
@@ -87,20 +88,30 @@ class Worker:
         # `map_in_order` holds two planes for each worker, and one more.
         workers = max(min(self._cores + 1, count, (DECODED_MEMORY // file.plane_bytes - 1) // 2), 1)
         crowded = max(self._files, count if workers > 1 else 1) >= 2 * self._cores
-        cleaner = Cleaner(self.load, self._settings, crowded)
         with self._memory.share(file.plane_bytes * min(count, 2 * workers + 1)):
             progress(0.0)
-            pictures = cleaner.pictures(file, form, workers, lambda share: progress(0.98 * share))
+            cleaner = Cleaner(self.load, self._settings, file, form)
+            pictures = cleaner.pictures(workers, crowded, lambda share: progress(0.98 * share))
             notes = write_pictures(
                 job.target,
                 watch.over(pictures),
                 source=job.source,
                 form=form,
                 close_source=file.close,
-                size=file.plane_bytes * count,
+                size=file.plane_bytes * count * cleaner.growth,
                 overwrite=watch.target_existed,
                 record=str(record),
+                quality=self._settings.quality,
             )
         if WRITABLE.get(job.target.suffix.lower()) is not form:
             notes.append(f"it is a {form.name} file, despite its name, and so is the output")
-        return Result(job.source, job.target, "written", notes=tuple(notes), noise=cleaner.noise)
+        channels = cleaner.channels
+        return Result(
+            job.source,
+            job.target,
+            "written",
+            notes=(*notes, *cleaner.notes),
+            noise=rms([channel.noise for channel in channels]),
+            noise_percent=rms([channel.noise_percent for channel in channels]),
+            channels=channels,
+        )

@@ -19,7 +19,7 @@ from degrain.cli.progress import progress_bar
 from degrain.errors import InputError
 
 if TYPE_CHECKING:
-    from degrain.batch import Result
+    from degrain.batch import ChannelNoise, Result
 
 MOST_NAMES = 5
 
@@ -32,6 +32,9 @@ def denoise(
     strength: float = 1.0,
     luma: float = 1.0,
     chroma: float = 1.0,
+    dtype: str | None = None,
+    axes: str | None = None,
+    quality: int | None = None,
     overwrite: Flag = False,
     as_json: Annotated[Flag, Parameter(name="--json")] = False,
     device: str = "auto",
@@ -56,6 +59,12 @@ def denoise(
         How much of the brightness noise (grain) to remove, from 0 to 1.
     chroma
         How much of the colour noise to remove, from 0 to 1.
+    dtype
+        uint8, uint16 or float32. The default is the input's, or float32 where rounding would undo the gain.
+    axes
+        A letter for each axis, such as ZCYX, for files that do not name theirs.
+    quality
+        Of a JPEG, WebP, AVIF or HEIC output, from 1 to 100.
     overwrite
         Replace outputs that exist. Without it, finished ones are skipped and any other is an error.
     as_json
@@ -84,6 +93,9 @@ def denoise(
             strength=strength,
             luma=luma,
             chroma=chroma,
+            dtype=dtype,
+            axes=axes,
+            quality=quality,
             overwrite=overwrite,
             device=device,
             threads=threads,
@@ -117,12 +129,18 @@ def _report(result: "Result", as_json: bool) -> None:
     if as_json:
         print(json.dumps(asdict(result), default=str), flush=True)
     elif result.status == "written":
-        noise = "" if result.noise is None else f" (noise {result.noise:.3g})"
-        print(printable(f"{result.source} -> {result.target}{noise}"), flush=True)
-        for note in result.notes:
+        print(printable(f"{result.source} -> {result.target} ({_noise(result)})"), flush=True)
+        channels = [f"{one.name}: {_noise(one)}" for one in result.channels if len(result.channels) > 1]
+        for note in *channels, *result.notes:
             print(printable(f"  {note}"), flush=True)
     if result.error:
         print(printable(f"degrain: {result.error}"), file=sys.stderr)
+
+
+def _noise(found: "Result | ChannelNoise") -> str:
+    noise = found.noise or 0
+    in_units = f"{noise:.0f}" if 100 <= noise < 1e6 else f"{noise:.3g}"
+    return f"noise {found.noise_percent:.2f}% of its range, {in_units} in its units"
 
 
 def _passed_over(paths: list[Path], reason: str) -> str:

@@ -58,11 +58,19 @@ def checked_axes(shape: tuple[int, ...], axes: Axes) -> str:
         raise InputError(f"an array of shape {shape} is ambiguous: name its axes, such as axes={example}")
     if not (isinstance(axes, Sequence) and len(axes) == len(shape) and all(map(_is_letter, axes))):
         raise InputError(f"axes must be one letter for each axis of shape {shape}, not {axes!r}")
+    axes = axis_letters(axes)
+    if "S" in axes and (samples := shape[axes.index("S")]) > 4:
+        raise InputError(f"axis S holds 1 to 4 colour samples, not {samples}: name separate channels C")
+    return axes
+
+
+def axis_letters(axes: str | Sequence[str]) -> str:
+    """Checked, and in capitals."""
+    if not (isinstance(axes, Sequence) and all(map(_is_letter, axes))):
+        raise InputError(f"axes must be letters, such as ZYX, not {axes!r}")
     axes = "".join(axes).upper()
     if axes.count("Y") != 1 or axes.count("X") != 1 or axes.count("C") > 1 or axes.count("S") > 1:
         raise InputError(f"axes must have Y and X once, and C and S at most once, not {axes!r}")
-    if "S" in axes and (samples := shape[axes.index("S")]) > 4:
-        raise InputError(f"axis S holds 1 to 4 colour samples, not {samples}: name separate channels C")
     return axes
 
 

@@ -85,6 +85,14 @@ def nominal_peak(dtype: np.dtype[Any]) -> int | None:
     return int(np.iinfo(dtype).max) if dtype.kind == "u" and dtype.itemsize <= 2 else None
 
 
+def is_value_of(dtype: np.dtype[Any], value: float) -> bool:
+    """Whether a type holds a finite number: exactly, or for floats to within rounding."""
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return bool(np.isfinite(dtype.type(value)))
+    return np.iinfo(dtype).min <= value <= np.iinfo(dtype).max and value == int(value)
+
+
 def spread(length: int, count: int) -> NDArray[np.intp]:
     """Up to `count` indices, evenly from the first to the last."""
     return np.linspace(0, length - 1, min(count, length)).round().astype(np.intp)

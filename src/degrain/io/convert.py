@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from degrain.errors import InputError
 from degrain.io import vips
-from degrain.io.containers import exif
-from degrain.io.formats import AVIF, HEIC, PNG, WEBP, Format, png
-from degrain.io.picture import Picture
+from degrain.io.containers import exif, ome
+from degrain.io.formats import AVIF, HEIC, PNG, TIFF, WEBP, Format, png
+from degrain.io.picture import Metadata, Picture
 
 _LIKE_SRGB = {(primaries, transfer) for primaries in (1, 2) for transfer in (1, 2, 6, 13)}
 """The colour codes of pictures that look right with no tag."""
@@ -53,6 +53,23 @@ def fitted(picture: Picture, form: Format, notes: list[str]) -> Picture:
     return picture if "orientation" in form.holds else _upright(picture)
 
 
+def retyped(picture: Picture) -> Picture:
+    """A picture whose pixels may have another type than they were read in, with metadata that suits it."""
+    metadata = picture.metadata
+    if metadata.format is TIFF:
+        from degrain.io.formats.tiff.retyping import metadata_for
+
+        metadata = metadata_for(picture)
+    elif metadata.format is PNG:  # The background colour is on the old scale.
+        metadata = replace(metadata, native=[chunk for chunk in metadata.native if chunk[0] != b"bKGD"])
+    return replace(picture, metadata=metadata)
+
+
+def stands_alone(metadata: Metadata) -> bool:
+    """Whether a picture can change its type without contradicting other pictures' description."""
+    return metadata.format is not TIFF or not any(map(ome.describes_others, metadata.native.descriptions))
+
+
 def _with_metadata_for(picture: Picture, form: Format, notes: list[str]) -> Picture:
     metadata = picture.metadata
     icc, cicp, block = metadata.icc, metadata.cicp, metadata.exif
@@ -86,6 +103,8 @@ def _profile_for(cicp: tuple[int, int]) -> bytes | None:
 
 def _at_depth(picture: Picture, form: Format, notes: list[str]) -> Picture:
     """The picture at the least depth that loses nothing, or else the greatest that there is."""
+    if not form.depths and picture.pixels.dtype.kind == "f":
+        return picture
     depths = form.depths or (8, 16)
     if picture.colour == "cmyk" and "cmyk" not in form.holds:  # libvips converts whole bytes only.
         depths = tuple(depth for depth in depths if depth % 8 == 0)

@@ -15,5 +15,7 @@ class Output:
     """The decoded bytes of all the planes to come, or 0 if that is not known."""
     stamp: bytes
     """The record, if there is one, to be stored where `record.py` looks for it."""
+    quality: int | None = None
+    """From 1 to 100, for a lossy format, in place of its own default."""
     notes: list[str] = field(default_factory=list)
     """The writer adds what it had to drop or change."""

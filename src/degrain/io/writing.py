@@ -1,6 +1,7 @@
 """Writing pictures in any format."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from degrain.errors import DegrainError, FileError
@@ -22,6 +23,7 @@ def write_pictures(
     size: int = 0,
     overwrite: bool = False,
     record: str | None = None,
+    quality: int | None = None,
     close_source: Callable[[], None] = lambda: None,
 ) -> list[str]:
     """Write the planes that were read from `source`, atomically, and return what was dropped or changed.
@@ -43,6 +45,8 @@ def write_pictures(
             raise
 
     def stored(picture: Picture) -> Picture:
+        if quality is not None:
+            picture = replace(picture, metadata=replace(picture.metadata, lossless=False))
         metadata, changes = picture.metadata, list[str]()
         result = fitted(picture, form, changes)
         lost = [f"dropped {name}" for name in metadata.dropped]
@@ -59,7 +63,7 @@ def write_pictures(
         mode = source.stat().st_mode & 0o666 | 0o600
         in_place = overwrite and target.exists() and target.samefile(source)
         with atomic_file(target, overwrite=overwrite, mode=mode) as file:
-            output = Output(file, source, target, size, stamp)
+            output = Output(file, source, target, size, stamp, quality)
             form.writer()(output, map(stored, planes()))
             if stamp:
                 seal(file)
@@ -69,6 +73,8 @@ def write_pictures(
             raise
         memory.raise_if_short(error, 0)
         raise FileError(f"{target}: cannot be written: {_cause(error)}") from error
+    if quality is not None and not form.is_lossy:
+        output.notes.append(f"{form.name} is lossless, so the quality does not apply")
     return list(dict.fromkeys(output.notes))
 
 

@@ -11,6 +11,9 @@ _REFERENCE = re.compile(
     rf"(<(?:\w+:)?(?:UUID|BinaryOnly)\b[^>]*?\b(?:FileName|MetadataFile)\s*=\s*){_QUOTED}"
 )
 _ROOT = re.compile(rf"<(?:\w+:)?OME\b(?:[^>]*?\bUUID\s*=\s*{_QUOTED})?")
+_PIXELS = re.compile(rb"""<(?:\w+:)?Pixels\b(?:[^>"']|"[^"]*"|'[^']*')*>""")
+_TYPE = re.compile(rb"""(\s(?:Pixel)?Type\s*=\s*["'])([^"']*)""")
+_BITS = re.compile(rb"""\sSignificantBits\s*=\s*["'][^"']*["']""")
 
 
 def renamed(description: bytes, source: Path, target: Path) -> bytes | None:
@@ -40,6 +43,19 @@ def renamed(description: bytes, source: Path, target: Path) -> bytes | None:
         return f'{found[1]}"{html.escape(name)}"'
 
     return _REFERENCE.sub(rename, xml).encode(errors="surrogateescape")
+
+
+def retyped(description: bytes, dtype: str) -> bytes:
+    """A TIFF description whose images all have the type with that NumPy name."""
+    name = dtype.replace("float32", "float").encode()
+    return _PIXELS.sub(lambda tag: _BITS.sub(b"", _TYPE.sub(rb"\g<1>" + name, tag[0])), description)
+
+
+def describes_others(description: bytes) -> bool:
+    """Whether it also stands for other files, or for images of several types."""
+    xml = description.decode(errors="surrogateescape")
+    types = {found[2] for tag in _PIXELS.findall(description) if (found := _TYPE.search(tag))}
+    return len(types) > 1 or "BinaryOnly" in xml or len(set(map(_name, _REFERENCE.finditer(xml)))) > 1
 
 
 def _name(reference: re.Match[str]) -> str:

@@ -46,6 +46,13 @@ class Format:
     """Of "alpha", "premultiplied", "grey", "cmyk", "stack", "animation", "iptc", "cicp", and "orientation"
     if viewers heed that tag."""
 
+    is_lossy: bool = False
+    """Its writer heeds a quality."""
+
+    def stores(self, dtype: str) -> bool:
+        """Whether it can hold all the values of the type with that NumPy name."""
+        return not self.depths or dtype in (f"uint{depth}" for depth in self.depths)
+
     def reader(self) -> Reader:
         return importlib.import_module(self.module, __name__).open_file
 
@@ -65,6 +72,7 @@ JPEG = Format(
     signature=rb"\xff\xd8\xff",
     depths=(8,),
     longest_side=65500,
+    is_lossy=True,
     holds=frozenset({"grey", "cmyk", "iptc", "orientation"}),
 )
 PNG = Format(
@@ -82,6 +90,7 @@ WEBP = Format(
     signature=rb"RIFF....WEBP",
     depths=(8,),
     longest_side=16383,
+    is_lossy=True,
     holds=frozenset({"alpha", "animation"}),
 )
 AVIF = Format(
@@ -91,6 +100,7 @@ AVIF = Format(
     signature=rb"....ftyp(....)*avi[fs]",
     depths=(8, 10, 12),
     longest_side=32768,
+    is_lossy=True,
     holds=frozenset({"alpha", "grey", "cicp"}),
 )
 HEIC = Format(
@@ -100,6 +110,7 @@ HEIC = Format(
     signature=rb"....ftyp(....)*(heic|heix|mif1)",
     depths=(8, 10, 12),
     longest_side=16384,
+    is_lossy=True,
     holds=frozenset({"alpha", "grey", "cicp"}),
 )
 TIFF = Format(
@@ -151,8 +162,10 @@ def format_named(path: Path) -> Format:
     return WRITABLE[path.suffix.lower()]
 
 
-def output_suffix(suffix: str) -> str:
-    """The suffix of the output of a file with this one."""
+def output_suffix(suffix: str, dtype: str | None = None) -> str:
+    """The suffix of the output of a file with this one, perhaps in a type that only TIFF holds."""
+    if dtype and not WRITABLE.get(suffix.lower(), TIFF).stores(dtype):
+        return TIFF.suffixes[0]
     changed = (form.output for form in FORMATS if form.becomes and suffix.lower() in form.suffixes)
     return next((form.suffixes[0] for form in changed), suffix)
 

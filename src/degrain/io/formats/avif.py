@@ -49,13 +49,15 @@ def write(output: Output, pictures: Iterator[Picture]) -> None:
     primaries, transfer = metadata.cicp or (None, None)
     plain = imagecodecs.avif_encode(
         picture.samples,
-        level=100 if metadata.lossless else QUALITY,
+        level=100 if metadata.lossless else output.quality or QUALITY,
         speed=9,
         bitspersample=picture.depth,
         pixelformat=imagecodecs.AVIF.PIXEL_FORMAT.YUV444 if picture.colour == "rgb" else None,
         primaries=primaries,
         transfer=transfer,
     )
+    if output.quality and picture.colour == "grey":
+        output.notes.append("it is lossless, as the encoder has no other way with grey")
     output.file.write(_with_metadata(bytes(plain), metadata) + boxes.unused(output.stamp))
 
 

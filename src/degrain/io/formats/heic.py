@@ -94,9 +94,10 @@ def write(output: Output, pictures: Iterator[Picture]) -> None:
         output.notes.append("grey became RGB")
     height, width, count = samples.shape
     mode = ("L", "LA", "RGB", "RGBA")[count - 1] + (f";{picture.depth}" if picture.depth > 8 else "")
-    options: dict[str, Any] = {"quality": QUALITY, "enc_params": {"preset": "ultrafast"}}
+    options: dict[str, Any] = {"quality": output.quality or QUALITY, "enc_params": {"preset": "ultrafast"}}
     if metadata.lossless or picture.alpha is not None:  # Alpha is only exact if everything is.
         options |= {"quality": -1} | ({"chroma": 444, "matrix_coefficients": 0} if count > 2 else {})
+        output.notes.extend(["it is lossless, to keep its alpha exact"] if output.quality else [])
     primaries, transfer = metadata.cicp or (
         2,
         2,

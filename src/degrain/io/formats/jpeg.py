@@ -92,7 +92,9 @@ def write(output: Output, pictures: Iterator[Picture]) -> None:
     native = picture.metadata.native or Native(_segments_for(picture, output.notes))
     if output.stamp:
         native = native._replace(segments=[*native.segments, Segment(APP15, output.stamp)])
-    plain = vips.to_image(picture).jpegsave_buffer(Q=QUALITY, subsample_mode="off", keep="none")
+    plain = vips.to_image(picture).jpegsave_buffer(
+        Q=output.quality or QUALITY, subsample_mode="off", keep="none"
+    )
     body = memoryview(plain)[2:]
     if body[1] == APP0:
         body = body[2 + int.from_bytes(body[2:4]) :]

@@ -50,12 +50,19 @@ def write(output: Output, pictures: Iterator[Picture]) -> None:
         add(b"ANIM", (metadata.native or bytes(4)) + min(metadata.frame.plays, 65535).to_bytes(2, "little"))
     for picture in chain([first], pictures):
         if (frame := picture.metadata.frame) is None:
-            file.write(_encoded(picture))
+            file.write(_encoded(picture, output.quality or QUALITY))
         elif frame.seconds is None:
             output.notes.append("dropped the still that stands in for the animation")
         else:
             duration = _packed_numbers(min(round(1000 * frame.seconds), 2**24 - 1))
-            add(b"ANMF", _packed_numbers(0, 0) + sides + duration + bytes([_REPLACES]) + _encoded(picture))
+            add(
+                b"ANMF",
+                _packed_numbers(0, 0)
+                + sides
+                + duration
+                + bytes([_REPLACES])
+                + _encoded(picture, output.quality or QUALITY),
+            )
     add(b"EXIF", metadata.exif)
     add(b"XMP ", metadata.xmp)
     add(b"dgrn", output.stamp)
@@ -64,13 +71,13 @@ def write(output: Output, pictures: Iterator[Picture]) -> None:
     file.write(size.to_bytes(4, "little"))
 
 
-def _encoded(picture: Picture) -> bytes:
+def _encoded(picture: Picture, quality: int) -> bytes:
     """The chunks that hold a picture's pixels."""
     image = vips.to_image(picture)
     if picture.metadata.lossless:
         plain = image.webpsave_buffer(lossless=True, exact=True, Q=25, effort=2, keep="none")
     else:
-        plain = image.webpsave_buffer(Q=QUALITY, smart_subsample=True, exact=True, effort=2, keep="none")
+        plain = image.webpsave_buffer(Q=quality, smart_subsample=True, exact=True, effort=2, keep="none")
     return b"".join(riff.packed(*chunk) for chunk in riff.contents(plain) if chunk[0] in _PIXEL_CHUNKS)
 
 

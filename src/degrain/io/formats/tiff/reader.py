@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,6 +12,7 @@ import tifffile
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, FILETYPE, PHOTOMETRIC, TiffFile, TiffPage
 
+from degrain.core.pixels import is_value_of
 from degrain.core.types import SAMPLES, Colour
 from degrain.errors import FileError
 from degrain.io.containers import exif
@@ -24,6 +25,8 @@ from degrain.io.picture import ImageFile, Metadata, Picture, checked_size, cut_s
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 DESCRIPTION, XMP, IPTC, ICC = 270, 700, 33723, 34675
+NO_DATA = 42113
+LOOKUP_TABLE = "the display colours (LUT)"
 _STORAGE = frozenset(
     {254, 255, 256, 257, 258, 259, 262, 266, 273, 277, 278, 279, 284, 288, 289, 292, 293, 317, 320}
     | {*range(322, 326), 330, 338, 339, 347, 400, *range(512, 522), *range(529, 533), 32997, 32998, 50674}
@@ -176,7 +179,7 @@ class _Stack:
         others = {
             "the stack's axes and scale": page.is_ome or page.is_imagej,
             "the other TIFF tags": not _COMMON.issuperset(tags),
-            "the display colours (LUT)": page.photometric == PHOTOMETRIC.PALETTE and _is_lookup_table(page),
+            LOOKUP_TABLE: page.photometric == PHOTOMETRIC.PALETTE and _is_lookup_table(page),
         }
         options = {
             "compression": page.compression,
@@ -318,4 +321,14 @@ def _picture(samples: NDArray[Any], page: TiffPage, metadata: Metadata, separate
         masks=samples[..., count + has_alpha :] if total > count + has_alpha else None,
         bits=page.bitspersample if packed else None,
         inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
+        no_data=_no_data(page, samples.dtype),
     )
+
+
+def _no_data(page: TiffPage, dtype: np.dtype[Any]) -> float | None:
+    """The value with which GDAL marks gaps, if a sample can equal it. NaN needs no mark."""
+    text = str(page.tags.valueof(NO_DATA, "")).strip().replace(",", ".")
+    with suppress(ValueError):
+        value = int(text) if text.isdigit() and dtype.kind != "f" else float(text)
+        return value if is_value_of(dtype, value) else None
+    return None
