@@ -1,5 +1,6 @@
 """Takes one file from its source to its target."""
 
+import gc
 import sys
 import threading
 import time
@@ -13,7 +14,7 @@ from degrain.batch.planes import Cleaner
 from degrain.batch.record import Record, file_digest, model_digests, settings_digest
 from degrain.batch.semaphore import WeightedSemaphore
 from degrain.batch.watch import Watch
-from degrain.core.memory import is_out_of_memory
+from degrain.core.memory import address_space_limit, has_room, is_out_of_memory
 from degrain.core.types import Progress
 from degrain.errors import FileError, InputError, MissingExtraError
 from degrain.io import open_image, write_pictures
@@ -23,13 +24,17 @@ from degrain.io.picture import ImageFile
 from degrain.pipeline.denoiser import Denoiser, load_model
 from degrain.pipeline.stacks import DECODED_MEMORY
 
+SPARE_ROOM = 2**26
+"""What must be left under a limit beside a plane and its result. With none, native libraries abort."""
+
 
 class Worker:
     """One model and one memory bound, shared by any number of threads."""
 
     def __init__(self, settings: Settings, cores: int, files: int) -> None:
         self._settings, self._cores, self._files = settings, cores, files
-        self._memory, self._turns = WeightedSemaphore(DECODED_MEMORY), WeightedSemaphore(sys.maxsize)
+        self._memory = WeightedSemaphore(min(DECODED_MEMORY, address_space_limit() // 8))
+        self._turns = WeightedSemaphore(sys.maxsize)
         self._denoiser: Denoiser | None = None
         self._loading = threading.Lock()
 
@@ -60,6 +65,8 @@ class Worker:
         """None if memory ran out."""
         try:
             with self._turns.share(self._turns.capacity if alone else 1):
+                if alone:
+                    gc.collect()  # The tracebacks of failed attempts hold their pixels.
                 return self._make_output(job, progress)
         except Exception as error:
             if is_out_of_memory(error):
@@ -90,6 +97,8 @@ class Worker:
         crowded = max(self._files, count if workers > 1 else 1) >= 2 * self._cores
         with self._memory.share(file.plane_bytes * min(count, 2 * workers + 1)):
             progress(0.0)
+            if address_space_limit() < sys.maxsize and not has_room(2 * file.plane_bytes + SPARE_ROOM):
+                raise MemoryError
             cleaner = Cleaner(self.load, self._settings, file, form)
             pictures = cleaner.pictures(workers, crowded, lambda share: progress(0.98 * share))
             notes = write_pictures(

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import mmap
 import re
 import sys
 from contextlib import suppress
@@ -33,6 +34,15 @@ def address_space_limit() -> int:
 
     limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
     return min(sys.maxsize if limit == resource.RLIM_INFINITY else limit for limit in limits)
+
+
+def has_room(size: int) -> bool:
+    """Whether so many more bytes can be had. Untouched pages cost nothing, but count against a limit."""
+    try:
+        mmap.mmap(-1, size).close()
+    except OSError:
+        return False
+    return True
 
 
 def spare_address_space() -> None:
