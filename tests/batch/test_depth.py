@@ -146,7 +146,7 @@ def test_each_option_is_part_of_the_record(blur, option):
 def test_no_data_is_exact_and_plays_no_part(blur, dtype, marker, shape):
     value, pixels = np.array(float(marker)).astype(dtype), photons(30, shape, dtype)
     pixels[:20, :25] = value
-    source = tiff(pixels, extratags=[(42113, "s", 0, marker)])
+    source = tiff(pixels, photometric="rgb" if len(shape) == 3 else None, extratags=[(42113, "s", 0, marker)])
     with tifffile.TiffFile(convert(source).target) as file:
         clean = file.asarray()
         assert file.pages.first.tags[42113].value == marker

@@ -114,7 +114,7 @@ def test_a_name_stays_text(capsys):
         (["a.png", "--scheduler", ""], "address is empty"),
         ([""], "is empty"),
         (["a.png", "-o", ""], "is empty"),
-        (["a.png", "-o", "-"], "pipe"),
+        (["a.png", "--output=-"], "pipe"),
         (["a.png", "-o", "a.gif"], "must end in"),
         (["a.png", "-o", "a.png/b.png"], "cannot be written"),
     ],
