@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from image_files import files_under, noisy, save
+from microscope_files import stack
+from zarr_stores import contents, write_store
 
 import degrain
 from degrain.batch import cluster as cluster_module
@@ -62,6 +64,26 @@ def test_every_output_arrives_whole_though_a_worker_is_killed(cluster, tmp_path,
     assert files_under(tmp_path / "out") == names
     for result in results[:-1]:
         np.testing.assert_array_equal(read_image(result.target), degrain.denoise(read_image(result.source)))
+
+
+def test_a_zarr_store_is_shared_out_in_blocks_and_equals_a_local_run(cluster, tmp_path):
+    source = write_store(tmp_path / "a.zarr", stack(2, 20), "czyx", chunks=(1, 3, 24, 32))
+    (local,) = denoise_files(source, tmp_path / "local.zarr")
+    shares, options = [], {"scheduler": cluster.scheduler_address}
+    with Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        with get_task_stream(client) as stream:
+            (spread,) = denoise_files(source, tmp_path / "spread.zarr", progress=shares.append, **options)
+    assert (spread.status, spread.noise) == ("written", pytest.approx(local.noise))
+    assert contents(spread.target) == contents(local.target)
+    assert len({task["worker"] for task in stream.data if task["key"].startswith("call")}) == 2
+    assert len(set(shares)) > 4
+    assert [result.status for result in denoise_files(source, spread.target, **options)] == ["skipped"]
+
+    (source / "0/c/1/5/0/0").write_bytes(b"torn")
+    (failed,) = denoise_files(source, tmp_path / "torn.zarr", **options)
+    assert "damaged" in failed.error
+    assert not failed.target and not (tmp_path / "torn.zarr").exists()
 
 
 def test_workers_tell_what_is_done_from_what_is_in_the_way(cluster, tmp_path, monkeypatch):

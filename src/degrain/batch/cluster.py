@@ -1,20 +1,22 @@
 """Running a batch on a Dask cluster whose workers see the same files, through the `cluster` extra."""
 
+import operator
 import os
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from uuid import uuid4
 
+from degrain.batch.blocks import BlockWorker, Outcome, Spreader
 from degrain.batch.jobs import Job, Result, Settings, WeightedProgress
-from degrain.batch.worker import Worker
 from degrain.core.types import Progress
 from degrain.errors import DegrainError, InputError, MissingExtraError
+from degrain.io.formats import is_picture_folder
 
 try:
     import distributed
@@ -44,7 +46,9 @@ def run_on_cluster(
         portable = [replace(job, source=job.source.absolute(), target=job.target.absolute()) for job in jobs]
         was_there = [os.path.lexists(job.target) for job in jobs]
         files = sum(job.size > 0 for job in jobs)
-        futures = client.map(_run, portable, pure=False, settings=settings, batch=uuid4().hex, files=files)
+        batch, numbers = uuid4().hex, {str(job.target): index for index, job in enumerate(portable)}
+        client.subscribe_topic(batch, lambda event: total.update(numbers[event[1][0]], event[1][1]))
+        futures = client.map(_run, portable, pure=False, settings=settings, batch=batch, files=files)
         indices = {future.key: index for index, future in enumerate(futures)}
         results: dict[int, Result] = {}
         arrivals = _as_completed(client, futures)
@@ -103,13 +107,33 @@ def _outcome(future: distributed.Future, job: Job) -> Result:
 
 
 def _run(job: Job, settings: Settings, batch: str, files: int) -> Result:
-    """Runs on a Dask worker, which keeps to as many cores as it has threads."""
+    """Runs on a Dask worker. For a Zarr store, it gives up its thread and hands out blocks."""
+    if not is_picture_folder(job.source):
+        return _local_worker(settings, batch, files).run(job, lambda share: None)
+    log_event = distributed.get_worker().log_event
+    with distributed.worker_client() as client:
+
+        def spread(tasks: Sequence[Callable[[], Outcome]]) -> Iterator[Outcome]:
+            futures = client.map(operator.call, tasks, pure=False)
+            try:
+                for future in distributed.as_completed(futures, loop=client.loop):
+                    yield future.result()
+                    future.release()
+            finally:
+                client.cancel(futures)
+
+        threads = sum(client.nthreads().values())
+        spreader = Spreader(settings, threads, spread, partial(_local_worker, settings, batch, files))
+        return spreader.run(job, lambda share: log_event(batch, (str(job.target), share)))
+
+
+def _local_worker(settings: Settings, batch: str, files: int) -> BlockWorker:
+    """That of this Dask worker, which keeps to as many cores as it has threads."""
     with _lock:
-        worker = _worker(distributed.get_worker().state.nthreads, settings, batch, files)
-    return worker.run(job, lambda share: None)
+        return _worker(distributed.get_worker().state.nthreads, settings, batch, files)
 
 
 @lru_cache(maxsize=2)
-def _worker(threads: int, settings: Settings, batch: str, files: int) -> Worker:
+def _worker(threads: int, settings: Settings, batch: str, files: int) -> BlockWorker:
     """One for each batch, so that the model is loaded once, yet a retrained one is never served stale."""
-    return Worker(settings, settings.threads or threads, files)
+    return BlockWorker(settings, settings.threads or threads, files)

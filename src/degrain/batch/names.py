@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, count
 from pathlib import Path
 
-from degrain.io.formats import marked, output_suffix, split_name
+from degrain.io.formats import is_picture_folder, marked, output_suffix, split_name
 
 
 def output_names(source: Path, beside: bool, dtype: str | None = None) -> Iterator[str]:
@@ -33,4 +33,5 @@ def real_place(path: Path) -> Path:
 
 
 def is_folder(path: Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises where this one says no)
+    """Whether it is a place for pictures. A Zarr store is one picture, and counts as a file."""
+    return os.path.isdir(path) and not is_picture_folder(path)  # noqa: PTH112 (Path.is_dir may raise)

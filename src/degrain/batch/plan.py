@@ -11,7 +11,7 @@ from degrain.batch.names import changes_format, identity, is_folder, output_name
 from degrain.batch.search import Search
 from degrain.errors import InputError
 from degrain.io.find import expand_pattern
-from degrain.io.formats import WRITABLE, format_named
+from degrain.io.formats import WRITABLE, format_named, is_picture_folder, suffix_of
 
 
 def plan(
@@ -53,7 +53,8 @@ def _path(name: str | os.PathLike[str], role: str) -> Path:
         raise InputError(f"the name of {role} is empty")
     if os.fspath(name) == "-":
         raise InputError(f"{role} cannot be a pipe: name a file or a folder, or write ./- for that name")
-    return Path(name)
+    path = Path(name)
+    return path.resolve() if path.name in ("", "..") and is_picture_folder(path) else path
 
 
 def _outputs(
@@ -82,13 +83,17 @@ def _is_file_name(target: str | os.PathLike[str], sources: list[Path]) -> bool:
     if is_folder(path):
         return False
     one_file = len(sources) == 1 and not is_folder(sources[0])
-    like_a_file = not os.fspath(target).endswith(("/", os.sep))
+    like_a_file = not os.fspath(target).endswith(("/", os.sep)) or _names_a_store(path)
     if one_file and like_a_file and path.suffix:
         format_named(path)
         return True
-    if os.path.lexists(path) or (like_a_file and path.suffix.lower() in WRITABLE):
+    if os.path.lexists(path) or (like_a_file and suffix_of(path) in WRITABLE):
         raise InputError(f"{path} is the name of a file, but the output must be a folder")
     return False
+
+
+def _names_a_store(path: Path) -> bool:
+    return suffix_of(path) in WRITABLE and format_named(path).is_folder
 
 
 def _places(files: list[Path], sources: list[Path], folder: Path | None) -> dict[Path, Path]:
@@ -110,7 +115,8 @@ def _entry(job: Job, overwrite: bool) -> Job | Result:
         return Result(job.source, None, "failed", f"{job.source}: {error.strerror}")
     if not os.path.lexists(job.target):
         return replace(job, size=size)
-    if not stat.S_ISREG(job.target.lstat().st_mode) and not job.target.is_symlink():
+    are_stores = is_picture_folder(job.source) and is_picture_folder(job.target)
+    if not (stat.S_ISREG(job.target.lstat().st_mode) or job.target.is_symlink() or are_stores):
         return Result(
             job.source, None, "failed", f"{job.target}: cannot be written: it is not a regular file"
         )

@@ -92,9 +92,14 @@ class Cleaner:
         advice = f"if it is noisy, try {' or '.join(options)}"
         return [*self._notes, f"nothing was removed, or next to nothing, as it looks clean; {advice}"]
 
-    def pictures(self, workers: int, crowded: bool, progress: Progress) -> Iterator[Picture]:
-        """The denoised planes, in the file's order. `crowded` says that other planes keep the cores busy."""
-        places = self._arrangement.places
+    def pictures(
+        self, workers: int, crowded: bool, progress: Progress, only: Sequence[int] = ()
+    ) -> Iterator[Picture]:
+        """The denoised planes in the file's order, or `only` those with these numbers.
+
+        `crowded` says that other planes keep the cores busy.
+        """
+        places = [self._arrangement.places[number] for number in only] or self._arrangement.places
         loop = StackLoop(
             self._meter.prepare,
             self._settings.controls,
@@ -110,8 +115,8 @@ class Cleaner:
     def _choose_depth(self, plane: Plane, first: Picture, form: Format) -> depth.Depth:
         settings = self._settings
         if settings.dtype:
-            is_tiff = first.metadata.format is TIFF and not first.inverted
-            is_measurement = is_tiff and plane.colour in ("grey", "channels")
+            is_stack = (first.metadata.format is TIFF and not first.inverted) or bool(first.metadata.place)
+            is_measurement = is_stack and plane.colour in ("grey", "channels")
             return depth.requested(
                 np.dtype(settings.dtype), plane, np.array(self._meter.extremes), is_measurement
             )

@@ -11,6 +11,8 @@ from typing import Any
 from degrain.batch.jobs import NOT_RECORDED, Settings
 from degrain.errors import FileError, ModelError
 from degrain.io import read_record
+from degrain.io.folder_record import files_in
+from degrain.io.formats import is_picture_folder
 from degrain.models.catalog import find_models
 
 VERSION = 1
@@ -48,6 +50,9 @@ def record_of(path: Path) -> Record | None:
 
 def file_digest(path: Path) -> str:
     try:
+        if is_picture_folder(path):
+            files = [(name, file_digest(path / name)) for name in files_in(path)]
+            return hashlib.sha256(json.dumps(files).encode()).hexdigest()
         if path.exists() and not path.is_file():  # A pipe or a device may never end.
             raise FileError(f"{path}: not a regular file")
         with path.open("rb") as file:
@@ -73,6 +78,13 @@ def settings_digest(settings: Settings, model: list[str]) -> str:
     """Settings at their defaults are left out, so a new one does not outdate the outputs that exist."""
     values = {"model": model, **dict(_changed(settings))}
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def provenance(settings: Settings) -> str:
+    """The settings, for the history that scientific formats keep. It names no path."""
+    model = "a model folder" if Path(settings.model).is_dir() else f"model {settings.model}"
+    options = (f"{name} {value}" for name, value in _changed(settings))
+    return ", ".join([model, *options]).encode("ascii", "replace").decode()
 
 
 def _changed(settings: Any) -> Iterator[tuple[str, Any]]:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from degrain.batch.channels import rms
-from degrain.batch.jobs import Job, Result, Settings
+from degrain.batch.jobs import ChannelNoise, Job, Result, Settings
 from degrain.batch.ownership import InTheWayError, is_done, is_in_place
 from degrain.batch.planes import Cleaner
-from degrain.batch.record import Record, file_digest, model_digests, settings_digest
+from degrain.batch.record import Record, file_digest, model_digests, provenance, settings_digest
 from degrain.batch.semaphore import WeightedSemaphore
 from degrain.batch.watch import Watch
 from degrain.core.memory import address_space_limit, has_room, is_out_of_memory
@@ -19,7 +19,7 @@ from degrain.core.types import Progress
 from degrain.errors import FileError, InputError, MissingExtraError
 from degrain.io import open_image, write_pictures
 from degrain.io.atomic import NameTakenError
-from degrain.io.formats import WRITABLE, format_named
+from degrain.io.formats import WRITABLE, format_named, suffix_of
 from degrain.io.picture import ImageFile
 from degrain.pipeline.denoiser import Denoiser, load_model
 from degrain.pipeline.stacks import DECODED_MEMORY
@@ -111,16 +111,20 @@ class Worker:
                 overwrite=watch.target_existed,
                 record=str(record),
                 quality=self._settings.quality,
+                provenance=provenance(self._settings),
             )
-        if WRITABLE.get(job.target.suffix.lower()) is not form:
+        if WRITABLE.get(suffix_of(job.target)) is not form:
             notes.append(f"it is a {form.name} file, despite its name, and so is the output")
-        channels = cleaner.channels
-        return Result(
-            job.source,
-            job.target,
-            "written",
-            notes=(*notes, *cleaner.notes),
-            noise=rms([channel.noise for channel in channels]),
-            noise_percent=rms([channel.noise_percent for channel in channels]),
-            channels=channels,
-        )
+        return written(job, [*notes, *cleaner.notes], cleaner.channels)
+
+
+def written(job: Job, notes: list[str], channels: tuple[ChannelNoise, ...]) -> Result:
+    return Result(
+        job.source,
+        job.target,
+        "written",
+        notes=tuple(notes),
+        noise=rms([channel.noise for channel in channels]),
+        noise_percent=rms([channel.noise_percent for channel in channels]),
+        channels=channels,
+    )

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -50,6 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # NumPy's BLAS is never used, and starting its threads would delay every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     spare_address_space()
+    # What matters of these readers' remarks on a file becomes a note or an error.
+    warnings.filterwarnings("ignore", module=r"(astropy|czifile|nd2|zarr)\b", append=True)
     try:
         return build_app()(arguments)
     except CycloptsError as error:

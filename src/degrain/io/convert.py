@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from degrain.errors import InputError
 from degrain.io import vips
 from degrain.io.containers import exif, ome
-from degrain.io.formats import AVIF, HEIC, PNG, TIFF, WEBP, Format, png
+from degrain.io.formats import AVIF, FITS, HEIC, PNG, TIFF, WEBP, Format, png
 from degrain.io.picture import Metadata, Picture
 
 _LIKE_SRGB = {(primaries, transfer) for primaries in (1, 2) for transfer in (1, 2, 6, 13)}
@@ -23,6 +23,8 @@ _SDR_PRIMARIES = {
 def check_fits(picture: Picture, planes: int, form: Format) -> None:
     """Refuse, before any work is spent, a picture that a format has no honest way to hold."""
     form.writer()  # Raises if it needs an extra that is missing.
+    if form.only_from_itself and picture.metadata.format is not form:
+        raise InputError(f"only {form.name} comes back as {form.name}; write it as .tif")
     if picture.metadata.frame and "animation" in form.holds:
         planes = 1
     if "stack" not in form.holds and (planes > 1 or picture.colour == "channels"):
@@ -60,6 +62,8 @@ def retyped(picture: Picture) -> Picture:
         from degrain.io.formats.tiff.retyping import metadata_for
 
         metadata = metadata_for(picture)
+    elif metadata.format is FITS:
+        metadata = replace(metadata, native=replace(metadata.native, keeps_scaling=False))
     elif metadata.format is PNG:  # The background colour is on the old scale.
         metadata = replace(metadata, native=[chunk for chunk in metadata.native if chunk[0] != b"bKGD"])
     return replace(picture, metadata=metadata)
@@ -76,6 +80,8 @@ def _with_metadata_for(picture: Picture, form: Format, notes: list[str]) -> Pict
     dropped = [*metadata.native_only, *(["the IPTC"] if metadata.iptc and "iptc" not in form.holds else [])]
     frame = metadata.frame if "animation" in form.holds else None
     dropped += ["the animation's timing"] if metadata.frame and not frame else []
+    if metadata.place and "stack" not in form.holds:
+        dropped += ["the scale and the channel's name", *["the masks"] * bool(metadata.label_scenes)]
     if not icc and not cicp and metadata.format is PNG:
         icc = png.implied_profile(picture)
     if not icc and cicp and cicp not in _LIKE_SRGB and "cicp" not in form.holds:
@@ -103,7 +109,7 @@ def _profile_for(cicp: tuple[int, int]) -> bytes | None:
 
 def _at_depth(picture: Picture, form: Format, notes: list[str]) -> Picture:
     """The picture at the least depth that loses nothing, or else the greatest that there is."""
-    if not form.depths and picture.pixels.dtype.kind == "f":
+    if not form.depths and not picture.bits:
         return picture
     depths = form.depths or (8, 16)
     if picture.colour == "cmyk" and "cmyk" not in form.holds:  # libvips converts whole bytes only.

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from degrain.errors import FileError
-from degrain.io.formats import READABLE, format_of
+from degrain.io.formats import READABLE, format_of, is_picture_folder, suffix_of
 
 OTHER_SUFFIXES = tuple(
     f".{suffix}"
@@ -17,27 +17,27 @@ OTHER_SUFFIXES = tuple(
         "bmp bpg cin dds dib dpx exr gif hdp hdr j2c j2k jls jp2 jpf jpx jxl jxr pam pbm pcx pfm pgm pict",
         "pnm ppm qoi sgi tga wdp afphoto kra ora psb psd xcf",
         "ari bay dcr dcs eip fff gpr k25 mef ori raw srf x3f",  # cameras
-        "czi dm3 dm4 dv emd ims isyntax lif lof lsm mrc mrcs mrxs nd2 ndpi oib oif oir",  # microscopes
+        "dm3 dm4 dv emd ims isyntax lof mrxs ndpi oib oif oir xlef xlif mrc.bz2",  # microscopes
         "spe svs vsi zvi dcm dicom mha mhd nii nii.gz nrrd",  # and medicine
-        "fits fits.gz fts fz xisf ecw",  # telescopes and satellites
+        "fits.bz2 xisf ecw",  # telescopes and satellites
     )
     for suffix in suffixes.split()
 )
 """Of pictures in formats that may have no reader."""
 _OTHER_SIGNATURES = re.compile(
-    rb"GIF8[79]a|BM....\0\0\0\0|8BPS|\0\0\0\x0c(JXL |jP  )|v/1\x01|SIMPLE  =|.{128}DICM|FUJIFILMCCD",
+    rb"GIF8[79]a|BM....\0\0\0\0|8BPS|\0\0\0\x0c(JXL |jP  )|v/1\x01|.{128}DICM|FUJIFILMCCD",
     re.DOTALL,
 )
 
 
 def has_readable_suffix(path: Path) -> bool:
-    return path.suffix.lower() in READABLE and not path.is_dir()
+    return is_picture_folder(path) if path.is_dir() else suffix_of(path) in READABLE
 
 
 def looks_like_picture(path: Path) -> bool:
     """Whether it is a picture of any format, readable or not, by its name or else by its first bytes."""
     if path.is_dir():
-        return path.suffix.lower() == ".zarr"
+        return is_picture_folder(path)
     if has_readable_suffix(path) or path.name.lower().endswith(OTHER_SUFFIXES):
         return True
     with suppress(FileError, OSError):
@@ -72,6 +72,8 @@ def find_images(
     """
     root = Path(folder)
     seen = {*root.resolve().parents, *(path.resolve() for path in exclude)} - {root.resolve()}
+    if is_picture_folder(Path(folder)):
+        return [Path(folder)]
     found: list[Path] = []
     waiting = deque([root])
     while waiting:

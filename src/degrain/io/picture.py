@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from degrain.core.stack import Index, Plane, Stack
 from degrain.core.types import SAMPLES, Colour
 from degrain.errors import FileError
 from degrain.io.formats import Format
+
+if TYPE_CHECKING:
+    from degrain.io.scenes import Place, Scene
 
 PIXEL_LIMIT = 500_000_000
 """The most pixels in one plane. A stack may have any number of planes."""
@@ -48,6 +51,10 @@ class Metadata:
     """Colour primaries and transfer function, as the codes of ITU-T H.273."""
     lossless: bool = True
     frame: Frame | None = None
+    place: "Place | None" = None
+    """For a plane of a microscope's or telescope's file."""
+    label_scenes: "Sequence[Scene]" = ()
+    """The labels and masks that go with the pictures of such a file. They are copied as they are."""
     native: Any = None
     """The rest, as the format stores it. Only a file of the same format can take it."""
     native_only: tuple[str, ...] = ()

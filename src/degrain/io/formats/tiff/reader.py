@@ -16,7 +16,7 @@ from degrain.core.pixels import is_value_of
 from degrain.core.types import SAMPLES, Colour
 from degrain.errors import FileError
 from degrain.io.containers import exif
-from degrain.io.formats import RAW, TIFF
+from degrain.io.formats import LSM, RAW, TIFF
 from degrain.io.formats.tiff.pages import find_pages
 from degrain.io.formats.tiff.segments import check_whole
 from degrain.io.formats.tiff.series import describe
@@ -81,8 +81,10 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     tiff = resources.enter_context(TiffFile(handle, **flags))
     if tiff.pages.first.is_dng:
         return RAW.reader()(path, resources)
-    if tiff.is_lsm or tiff.is_ndpi or tiff.is_svs:
-        raise FileError("LSM, NDPI and SVS files are not supported; export it as OME-TIFF")
+    if tiff.is_lsm:
+        return LSM.reader()(path, resources)
+    if tiff.is_ndpi or tiff.is_svs:
+        raise FileError("NDPI and SVS files are not supported; export it as OME-TIFF")
     checked_size(tiff.pages.first.imagelength, tiff.pages.first.imagewidth, 1)
     stack = _Stack(tiff, handle)
     return ImageFile(TIFF, stack.read, stack.plane_bytes, stack.series)

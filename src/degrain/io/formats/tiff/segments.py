@@ -3,16 +3,17 @@
 import math
 
 import imagecodecs
-from tifffile import COMPRESSION, TIFF, TiffPage
+from tifffile import COMPRESSION, TIFF, TiffFrame, TiffPage
 
 from degrain.io.picture import cut_short, damaged
 
 _FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
 
 
-def check_whole(page: TiffPage) -> None:
-    file = page.parent.filehandle
-    places = list(zip(page.dataoffsets, page.databytecounts, strict=False))
+def check_whole(frame: TiffPage | TiffFrame) -> None:
+    file, page = frame.parent.filehandle, frame.keyframe
+    assert page is not None
+    places = list(zip(frame.dataoffsets, frame.databytecounts, strict=False))
     if max(map(sum, places)) > file.size:
         raise cut_short()
     if page.is_contiguous:

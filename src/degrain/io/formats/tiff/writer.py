@@ -1,6 +1,7 @@
 """Writing TIFF, page by page."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -8,6 +9,7 @@ from tifffile import COMPRESSION, PLANARCONFIG, TiffWriter
 
 from degrain.io.containers import exif, ome
 from degrain.io.formats.tiff.reader import DESCRIPTION, ICC, IPTC, XMP, Native
+from degrain.io.formats.tiff.scenes import write_scenes
 from degrain.io.output import Output
 from degrain.io.picture import Metadata, Picture
 
@@ -23,6 +25,16 @@ _BYTE, _UNDEFINED = 1, 7
 
 
 def write(output: Output, pictures: Iterator[Picture]) -> None:
+    for has_scenes, run in groupby(pictures, lambda picture: bool(picture.metadata.place)):
+        if has_scenes:
+            write_scenes(output, run, bigtiff=output.size > CLASSIC_LIMIT)
+        else:
+            _write_pages(output, run)
+    output.file.seek(0, 2)
+    output.file.write(output.stamp)  # No tag points to it, so no reader meets it.
+
+
+def _write_pages(output: Output, pictures: Iterator[Picture]) -> None:
     writer = None
     for picture in pictures:
         page = picture.metadata.native or _native_for(picture)
@@ -39,8 +51,6 @@ def write(output: Output, pictures: Iterator[Picture]) -> None:
             _write_page(writer, page.thumbnail, page.thumbnail.metadata.native, [], output.notes)
     if writer is not None:
         writer.close()
-    output.file.seek(0, 2)
-    output.file.write(output.stamp)  # No tag points to it, so no reader meets it.
 
 
 def _native_for(picture: Picture) -> Native:
