@@ -12,29 +12,23 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from skimage import data
 
-from degrain.preview.saving import Options
+from degrain.preview.command import Options
 from degrain.preview.server import serve
 from degrain.preview.session import Session
 
 RUNS = 5
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 WINDOW = {"width": 1920, "height": 1080}
-# Runs an action, and gives the seconds until the last denoised piece has been drawn.
+# Runs an action, and gives the seconds until the page has nothing left to fetch or draw.
 TIMED = """async (action) => {
-  const stage = document.getElementById("stage"), start = performance.now();
-  const drawImage = CanvasRenderingContext2D.prototype.drawImage, fetch = window.fetch;
-  const luma = document.getElementById("luma");
-  let asked, drawn;
-  window.fetch = (address, options) => ((asked = address), fetch(address, options));
-  CanvasRenderingContext2D.prototype.drawImage = function (...parts) {
-    drawImage.apply(this, parts);
-    if (asked?.startsWith("api/after")) drawn = performance.now();
-  };
+  const stage = document.getElementById("stage"), luma = document.getElementById("luma");
+  const start = performance.now();
   if (action.key) stage.dispatchEvent(new KeyboardEvent("keydown", { key: action.key, bubbles: true }));
   else Object.assign(luma, action).dispatchEvent(new Event("input", { bubbles: true }));
-  await new Promise((done) => new MutationObserver(done).observe(stage, { attributeFilter: ["aria-busy"] }));
-  CanvasRenderingContext2D.prototype.drawImage = drawImage;
-  window.fetch = fetch;
-  return (drawn - start) / 1000;
+  await new Promise((done) => {
+    new MutationObserver(() => stage.ariaBusy === "false" && done()).observe(stage, { attributes: true });
+  });
+  return (performance.now() - start) / 1000;
 }"""
 STEPS = {
     "choosing the file to the whole view denoised": {"key": "j"},
@@ -58,7 +52,7 @@ def main() -> None:
     seconds = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         write_photos(Path(folder))
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         for _ in range(RUNS):
             with (
                 serve(Session(Path(folder), Options())) as addresses,

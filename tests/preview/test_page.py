@@ -1,70 +1,20 @@
-"""The page, in Chromium."""
+"""Looking at a picture, in Chromium."""
 
-import base64
 import io
-import os
 import shutil
 from dataclasses import replace
 
 import imagecodecs
 import numpy as np
 import pytest
-import tifffile
+from browsing import canvas, drag, drawn, middle, press, settled
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from previewing import noisy_photo, worst_difference, write_photo
 
 import degrain
 from degrain.models.card import write_card
 from degrain.models.catalog import choose_model, find_models
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def visit(browser, start):
-    """Opens a file or folder. The test fails if a script breaks, or the page asks another server."""
-    faults = []
-    context = browser.new_context(viewport={"width": 1100, "height": 640})
-
-    def visit(source, **options):
-        addresses, page = start(source, **options), context.new_page()
-        page.goto(addresses.launch)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-        page.on("request", lambda asked: asked.url.startswith(addresses.page) or faults.append(asked.url))
-        return settled(page)
-
-    yield visit
-    context.close()
-    assert not faults
-
-
-def settled(page):
-    expect(page.locator("#stage")).to_have_attribute("aria-busy", "false")
-    return page
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-    return settled(page)
-
-
-def canvas(page):
-    """The drawn part of the canvas."""
-    png = settled(page).evaluate("document.querySelector('canvas').toDataURL()").partition(",")[2]
-    image = Image.open(io.BytesIO(base64.b64decode(png)))
-    return np.asarray(image.crop(image.getbbox()).convert("RGB"))
 
 
 def test_the_divider_parts_before_from_after(visit, tmp_path):
@@ -74,17 +24,16 @@ def test_the_divider_parts_before_from_after(visit, tmp_path):
     expect(page.locator("#noise")).to_have_text(
         f"\N{GREEK SMALL LETTER SIGMA} {degrain.estimate_noise(before):.3g}"
     )
-    expect(page.locator("#folder")).to_be_hidden()
+    expect(page.locator("#files-panel")).to_be_hidden()
 
-    box = page.locator("canvas").bounding_box()
-    middle = box["x"] + box["width"] / 2
-    page.mouse.move(middle, 300)
-    page.mouse.down()
-    page.mouse.move(middle - 120, 300)
-    page.mouse.up()
+    x, y = middle(page, "canvas")
+    drag(page, (x, y), (x - 120, y))
     assert worst_difference(canvas(page), np.hstack([before[:, :80], after[:, 80:]])) <= 1
     page.locator("#divider").focus()
-    assert np.array_equal(canvas(press(page, *["ArrowRight"] * 10)), before)
+    assert np.array_equal(canvas(press(page, *["ArrowRight"] * 17)), before)
+    assert middle(page, "#divider")[0] == x + 200
+    drag(page, (x + 200, y), (x - 300, y))
+    assert middle(page, "#divider")[0] == x - 200
 
 
 def test_from_the_keyboard_controls_change_the_view_and_save_writes_it(visit, tmp_path, network_pixels):
@@ -100,27 +49,8 @@ def test_from_the_keyboard_controls_change_the_view_and_save_writes_it(visit, tm
     expect(page.locator("#command")).to_have_text(f"degrain {tmp_path / 'photo.png'} --luma 0.3")
 
     press(page, "Control+s")
-    expect(page.locator("#saved")).to_have_text("Saved photo.denoised.png")
+    expect(page.locator("#saves strong")).to_have_text("Saved")
     assert worst_difference(grainy, Image.open(tmp_path / "photo.denoised.png")) <= 1
-
-
-def test_a_file_is_replaced_only_when_the_user_agrees(visit, tmp_path):
-    target = tmp_path / "photo.denoised.png"
-    target.write_text("earlier work")
-    page = visit(write_photo(tmp_path / "photo.png"))
-
-    for refusal in ("Enter", "Escape"):
-        page.locator("#save").click()
-        expect(page.get_by_role("dialog")).to_contain_text("photo.denoised.png")
-        press(page, refusal)
-        expect(page.locator("#saved")).to_have_text("Nothing was saved.")
-        assert target.read_text() == "earlier work"
-
-    page.locator("#save").click()
-    page.get_by_role("button", name="Replace").click()
-    expect(page.locator("#saved")).to_have_text("Saved photo.denoised.png")
-    expect(page.locator("#command")).to_contain_text("--overwrite")
-    assert Image.open(target).size == (128, 96)
 
 
 def test_a_large_photo_opens_at_full_size_and_pans_and_zooms(visit, tmp_path):
@@ -134,10 +64,7 @@ def test_a_large_photo_opens_at_full_size_and_pans_and_zooms(visit, tmp_path):
 
     assert np.array_equal(canvas(page), window(0, 0))
     assert np.array_equal(canvas(press(page, "ArrowRight", "ArrowUp")), window(-80, 80))
-    page.mouse.move(200, 300)
-    page.mouse.down()
-    page.mouse.move(230, 250, steps=3)
-    page.mouse.up()
+    drag(page, (200, 300), (230, 250))
     assert np.array_equal(canvas(page), window(-30, 50))
 
     expect(press(page, "+").locator("#zoom")).to_have_text("200%")
@@ -166,55 +93,87 @@ def test_another_model_changes_the_view_and_the_command(visit, tmp_path):
     )
     expect(page.locator("#command")).to_contain_text(f"--model {tmp_path / 'mine'}")
     own = canvas(page)
-    page.get_by_label("Model").select_option(label="fast")
+    page.get_by_label("Model").select_option(label="fast: for any noise")
     assert worst_difference(canvas(page), degrain.denoise(noisy_photo(300, 400), sigma=15)) <= 1
     assert worst_difference(canvas(page), own) > 1
     expect(page.locator("#command")).not_to_contain_text("--model")
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows forbids these names")
-def test_a_folder_lists_its_files_as_text_and_a_bad_one_gets_a_message(visit, tmp_path):
-    markup = "<img src=x onerror=document.body.remove()>.png"
-    (tmp_path / markup).write_bytes(write_photo(tmp_path / "a.denoised.png").read_bytes()[:999])
-    (tmp_path / "trip").mkdir()
-    write_photo(tmp_path / "trip" / "写真.png", 300, 400)
-    page = visit(tmp_path)
+def test_a_slow_model_shows_its_progress_and_never_the_last_result(visit, tmp_path, slow_model):
+    page = press(visit(write_photo(tmp_path / "photo.png", 180, 200)), "a", "1")
+    tag, first = page.locator("#right-tag"), canvas(page)
+    expect(tag).to_have_text("After")
 
-    expect(page.locator("#files option")).to_have_text([markup, "trip/写真.png"])
-    expect(page.get_by_role("alert")).to_contain_text(f"{markup}: ")
-    expect(page.locator("#save")).to_be_disabled()
-    expect(page.locator("img")).to_have_count(0)
-
-    assert np.array_equal(canvas(press(page, "j", "b")), noisy_photo(300, 400))
-    expect(page.get_by_role("alert")).to_be_hidden()
-    expect(page.locator("#save")).to_be_enabled()
+    page.get_by_label("Model").select_option(label="dtnet: for white noise, very slow")
+    expect(tag).to_have_text("Denoising… 0%")
+    assert np.array_equal(drawn(page), noisy_photo(180, 200))
+    slow_model.open(9)
+    expect(tag).to_have_text("Denoising… 50%")
+    expect(page.locator("#work")).to_have_css("opacity", "1")
+    slow_model.open()
+    expect(tag).to_have_text("After")
+    assert min(worst_difference(canvas(page), other) for other in (first, noisy_photo(180, 200))) > 9
 
 
-def test_a_stack_has_pickers_and_is_stretched(visit, tmp_path):
-    stack = np.full((3, 2, 300, 40), 100, np.uint16)
-    for plane, channel in np.ndindex(3, 2):
-        stack[plane, channel, 100 * plane : 100 * plane + 100, 20 * channel : 20 * channel + 20] = 900
-    tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
-    page = press(visit(tmp_path / "stack.tif"), "b", ".", ".", ".")
-    page.get_by_label("Channel").fill("1")
-
-    assert np.array_equal(canvas(page)[..., 0], (stack[2, 1] == 900) * 255)
-    expect(page.locator("#range")).to_have_text("100 to 900")
-    expect(page.get_by_label("Plane")).to_have_attribute("aria-valuetext", "3 of 3")
-    expect(page.get_by_label("Chroma")).to_be_disabled()
-    page.get_by_label("Stretch contrast").uncheck()
-    assert canvas(page).max() == round(900 / 257)
+def test_the_noise_view_is_never_blank(visit, tmp_path):
+    page = visit(write_photo(tmp_path / "photo.png", 96, 128))
+    press(page, "+", "+", "n")
+    size = canvas(page).shape
+    page.route("**/api/noise*", lambda route: None)  # No answer comes.
+    drag(page, (600, 300), (300, 200))
+    expect(page.locator("#right-tag")).to_contain_text("Denoising…")
+    assert drawn(page).shape == size
+    assert drawn(page).max(axis=2)[-50:, -200:].min() > 60
 
 
-def test_time_and_depth_have_a_slider_each(visit, tmp_path):
-    stack = np.repeat(np.arange(0, 240, 40, dtype=np.uint8), 30 * 40).reshape(2, 3, 30, 40)
-    tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "TZYX"})
-    page = press(visit(tmp_path / "stack.tif"), "b", ".")
-    page.get_by_label("Time").fill("1")
+def test_at_strength_0_a_fitted_picture_has_no_seams(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr("degrain.preview.scene.PIECE_PIXELS", 40_000)
+    page = visit(write_photo(tmp_path / "photo.png", 301, 603))
+    page.get_by_label("Strength").fill("0")
+    for width in (700, 330):  # Enlarged, and shrunk by the server.
+        page.set_viewport_size({"width": width, "height": 500})
+        expect(page.locator("canvas")).to_have_attribute("width", str(width))
+        assert np.array_equal(canvas(press(page, "0", "a")), canvas(press(page, "b")))
 
-    assert (canvas(page)[..., 0] == stack[1, 1, 0, 0]).all()
-    expect(page.get_by_label("Time")).to_have_attribute("aria-valuetext", "2 of 2")
-    expect(page.get_by_label("Plane")).to_have_attribute("aria-valuetext", "2 of 3")
+
+def test_fingers_move_the_picture_and_the_divider_and_pinch(visit, tmp_path):
+    photo = noisy_photo(300, 400)
+    page = visit(write_photo(tmp_path / "photo.png", 300, 400), {"has_touch": True})
+    screen, (x, y) = page.context.new_cdp_session(page), middle(page, "canvas")
+
+    def swipe(*fingers):
+        """Each finger goes from one distance right of the middle to another."""
+        for kind, share in (("touchStart", 0), ("touchMove", 0.5), ("touchMove", 1)):
+            points = [{"id": n, "x": x + a + share * (b - a), "y": y} for n, (a, b) in enumerate(fingers)]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    swipe((0, -100))
+    expect(page.locator("#divider")).to_have_attribute("aria-valuenow", "25")
+    swipe((-100, -300), (100, 300))  # The first finger lands on the divider.
+    expect(page.locator("#zoom")).to_have_text("300%")
+    expect(page.locator("#divider")).to_have_attribute("aria-valuenow", "25")
+    page.locator("#modes").get_by_text("Before").tap()
+    first = canvas(page)
+    swipe((200, 140))
+    assert np.array_equal(canvas(page)[:, :-60], first[:, 60:])
+    swipe((-300, -100), (300, 100))
+    expect(page.locator("#zoom")).to_have_text("100%")
+    assert worst_difference(canvas(page), photo) <= 1
+
+
+def test_panels_fold_away_in_a_narrow_window(visit, tmp_path):
+    for name in ("1.png", "2.png"):
+        write_photo(tmp_path / name)
+    page = visit(tmp_path, {"viewport": {"width": 800, "height": 600}})
+    assert page.locator("#stage").bounding_box()["width"] == 800
+    page.get_by_role("button", name="Files").click()
+    expect(page.locator("#files")).to_be_visible()
+    page.get_by_role("button", name="Settings").click()
+    expect(page.locator("#save")).to_be_in_viewport()
+    expect(page.locator("#files")).to_be_hidden()
+    page.set_viewport_size({"width": 1200, "height": 600})
+    expect(page.locator("#files")).to_be_visible()
 
 
 @pytest.mark.parametrize("mode", ["RGB", "L"])

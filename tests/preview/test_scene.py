@@ -1,5 +1,7 @@
 """What the server shows: the saved result, the right way up, in the right colours and range."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageOps
-from previewing import ask, noisy_photo, shown, worst_difference, write_photo
+from previewing import ask, choose, noisy_photo, save, shown, until, worst_difference, write_photo
 
 from degrain.pipeline.denoiser import Denoiser
 from degrain.preview.display import shrunk
@@ -16,12 +18,12 @@ from degrain.preview.display import shrunk
 CONTROLS = {"strength": 0.9, "luma": 0.35, "chroma": 1}
 
 
-def saved(addresses, folder, **query):
-    return folder / ask(addresses, "save", "POST", **query)["target"]
+def saved(addresses, folder):
+    return folder / save(addresses)["place"]
 
 
-def on_screen(addresses, values, **query):
-    low, high = ask(addresses, "measure", **query)["range"]
+def on_screen(addresses, values):
+    low, high = ask(addresses, "describe")["range"]
     grey = np.clip(np.nan_to_num((values.astype(float) - low) / (high - low)), 0, 1) * 255
     return np.dstack([grey.round()] * 3)
 
@@ -34,9 +36,10 @@ def test_a_region_is_that_of_the_saved_file_the_right_way_up(start, tmp_path, or
     addresses = start(source)
     region, crop = {"top": 7, "left": 41, "height": 50, "width": 33}, (41, 7, 74, 57)
 
-    before, after = (shown(addresses, layer, **region, **CONTROLS) for layer in ("before", "after"))
+    choose(addresses, **CONTROLS)
+    before, after = (shown(addresses, layer, **region) for layer in ("before", "after"))
 
-    result = saved(addresses, tmp_path, **CONTROLS)
+    result = saved(addresses, tmp_path)
     assert np.array_equal(before, ImageOps.exif_transpose(Image.open(source)).crop(crop))
     expected = np.asarray(ImageOps.exif_transpose(Image.open(result)).crop(crop))
     assert worst_difference(after, expected) <= 1
@@ -49,9 +52,11 @@ def test_controls_layers_and_zoom_do_not_run_the_network_again(start, tmp_path, 
     shown(addresses, "after")
     calls = len(network_pixels)
 
-    assert np.array_equal(shown(addresses, "after", strength=0), shown(addresses, "before"))
-    assert set(np.unique(shown(addresses, "noise", strength=0))) <= {127, 128}
-    assert np.ptp(shown(addresses, "noise", chroma=0), axis=2).max() <= 1
+    choose(addresses, strength=0)
+    assert np.array_equal(shown(addresses, "after"), shown(addresses, "before"))
+    assert set(np.unique(shown(addresses, "noise"))) <= {127, 128}
+    choose(addresses, strength=1, chroma=0)
+    assert np.ptp(shown(addresses, "noise"), axis=2).max() <= 1
     assert shown(addresses, "after", step=4).shape == (24, 32, 3)
     assert len(network_pixels) == calls > 0
 
@@ -64,7 +69,8 @@ def test_only_the_region_that_is_asked_for_is_denoised(start, tmp_path, network_
 
 def test_the_noise_layer_is_what_was_taken_away(start, tmp_path):
     addresses = start(write_photo(tmp_path / "photo.png"))
-    before, after, noise = (shown(addresses, layer, **CONTROLS) for layer in ("before", "after", "noise"))
+    choose(addresses, **CONTROLS)
+    before, after, noise = (shown(addresses, layer) for layer in ("before", "after", "noise"))
     gain = ask(addresses, "measure")["gain"]
     assert worst_difference(before, after) > 10
     expected = np.clip(127.5 + gain * (before.astype(float) - after), 0, 255)
@@ -98,13 +104,12 @@ def test_any_values_get_a_sensible_range(start, tmp_path, dtype, offset, gain, n
     tifffile.imwrite(tmp_path / "data.tif", values)
     addresses = start(tmp_path / "data.tif")
 
-    assert ask(addresses, "describe")["needsStretch"] is needs_stretch
-    view = {"stretch": int(needs_stretch)}
-    before = shown(addresses, "before", **view)
-    assert worst_difference(before, on_screen(addresses, values, **view)) <= 1
+    assert ask(addresses, "describe")["stretched"] is needs_stretch
+    before = shown(addresses, "before")
+    assert worst_difference(before, on_screen(addresses, values)) <= 1
     assert before.std() > (4 if dtype == "uint8" else 40)
     result = tifffile.imread(saved(addresses, tmp_path))
-    assert worst_difference(shown(addresses, "after", **view), on_screen(addresses, result, **view)) <= 1
+    assert worst_difference(shown(addresses, "after"), on_screen(addresses, result)) <= 1
 
 
 @pytest.mark.parametrize("layout", ["imagej", "time", "time inside depth", "bands"])
@@ -113,25 +118,24 @@ def test_each_plane_of_a_stack_is_that_of_the_saved_one(start, tmp_path, layout)
     stack = np.stack([planes * 2 + 100, planes[:, ::-1] * 11], axis=1).astype(np.uint16)
     if layout == "imagej":
         tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
-        axes, place = {"channel": 2, "time": 1, "plane": 12, "band": 1}, {"channel": 1, "plane": 7}
+        position = {"C": 1, "Z": 7}
     elif layout.startswith("time"):
-        outer, inner, letters = ("time", "plane", "TZCYX") if layout == "time" else ("plane", "time", "ZTCYX")
+        letters = "TZCYX" if layout == "time" else "ZTCYX"
         tifffile.imwrite(
             tmp_path / "stack.tif", stack.reshape(4, 3, 2, 40, 48), ome=True, metadata={"axes": letters}
         )
-        axes, place = {"channel": 2, outer: 4, inner: 3, "band": 1}, {"channel": 1, outer: 2, inner: 1}
+        position = {"C": 1, letters[0]: 2, letters[1]: 1}
     else:
         tifffile.imwrite(tmp_path / "stack.tif", stack, photometric="minisblack", planarconfig="separate")
-        axes, place = {"channel": 1, "time": 1, "plane": 12, "band": 2}, {"band": 1, "plane": 7}
+        position = {"band": 1, "Q": 7}
     addresses = start(tmp_path / "stack.tif")
-    view = {**place, "stretch": 1}
+    choose(addresses, position=position)
 
-    assert ask(addresses, "describe")["axes"] == axes
-    assert ask(addresses, "measure", **view) == ask(addresses, "measure", **view | {"plane": 0})
+    assert {axis["key"]: axis["at"] for axis in ask(addresses, "describe")["axes"]} == position
     result = tifffile.imread(saved(addresses, tmp_path)).reshape(stack.shape)
     for layer, values in (("before", stack), ("after", result)):
-        expected = on_screen(addresses, values[7, 1], **view)
-        assert worst_difference(shown(addresses, layer, **view), expected) <= 1
+        expected = on_screen(addresses, values[7, 1])
+        assert worst_difference(shown(addresses, layer), expected) <= 1
 
 
 @pytest.mark.parametrize("planes_in_memory", [1, 10, 99])
@@ -148,7 +152,8 @@ def test_a_stack_is_scaled_by_the_same_planes_as_when_saved(start, tmp_path, mon
     monkeypatch.setattr(Denoiser, "prepare", noting)
     addresses = start(tmp_path / "stack.tif")
     for channel in (0, 1):
-        ask(addresses, "measure", channel=channel)
+        choose(addresses, position={"C": channel})
+        ask(addresses, "measure")
     saved(addresses, tmp_path)
     assert [len(planes) for planes in sampled] == [{1: 3, 10: 5, 99: 9}[planes_in_memory]] * 4
     assert sampled[:2] == sampled[2:]
@@ -172,14 +177,16 @@ def test_cmyk_alpha_and_white_zero_look_as_they_should(start, tmp_path):
     tifffile.imwrite(tmp_path / "2.tif", rgba[..., 0], photometric="miniswhite")
     addresses = start(tmp_path)
 
-    red, green, blue = shown(addresses, "after", file=0)[0, 0]
+    red, green, blue = shown(addresses, "after")[0, 0]
     assert red < 60 < 140 < green < blue
-    noise = shown(addresses, "noise", file=0)
+    noise = shown(addresses, "noise")
     assert noise.shape == (20, 20, 3)
     assert noise.std() > 5
-    assert np.array_equal(shown(addresses, "before", file=1), rgba)
-    assert np.array_equal(shown(addresses, "after", file=1)[..., 3], rgba[..., 3])
-    assert np.array_equal(shown(addresses, "before", file=2)[..., 0], 255 - rgba[..., 0])
+    choose(addresses, file=1)
+    assert np.array_equal(shown(addresses, "before"), rgba)
+    assert np.array_equal(shown(addresses, "after")[..., 3], rgba[..., 3])
+    choose(addresses, file=2)
+    assert np.array_equal(shown(addresses, "before")[..., 0], 255 - rgba[..., 0])
 
 
 def test_a_file_that_changes_is_read_again(start, tmp_path):
@@ -189,6 +196,48 @@ def test_a_file_that_changes_is_read_again(start, tmp_path):
     assert shown(addresses, "after").shape == (1, 1, 3)
     (tmp_path / "photo.png").unlink()
     assert "photo.png: No such file" in ask(addresses, "describe")["error"]
+    assert "No such file" in ask(addresses, "state")["refusals"]["0"]
+    write_photo(tmp_path / "photo.png")
+    assert ask(addresses, "describe")["width"] == 128
+    assert ask(addresses, "state")["refusals"] == {}
+
+
+def test_a_turned_picture_shrinks_the_same_however_it_is_cut(start, tmp_path):
+    exif = Image.Exif()
+    exif[274] = 3
+    addresses = start(write_photo(tmp_path / "photo.png", 30, 43, exif=exif))
+    halves = [shown(addresses, "before", left=x, width=width, step=4) for x, width in ((0, 20), (20, 23))]
+    assert np.array_equal(np.hstack(halves), shown(addresses, "before", step=4))
+
+
+def test_pages_and_positions_are_not_called_channels(start, tmp_path):
+    planes = np.zeros((3, 2, 8, 8), np.uint8)
+    with tifffile.TiffWriter(tmp_path / "0.tif") as pages:
+        for side in (8, 9, 10):
+            pages.write(np.zeros((side, side), np.uint8), metadata=None)
+    with tifffile.TiffWriter(tmp_path / "1.tif", ome=True) as positions:
+        for position in planes:
+            positions.write(position, metadata={"axes": "TYX"})
+    tifffile.imwrite(tmp_path / "2.tif", planes, metadata={"axes": "EAYX"})
+    addresses = start(tmp_path)
+    for file, axes in enumerate([{"Page": 3}, {"Position": 3, "Time": 2}, {"Wavelength": 3, "Angle": 2}]):
+        choose(addresses, file=file)
+        assert {axis["name"]: axis["length"] for axis in ask(addresses, "describe")["axes"]} == axes
+
+
+def test_work_for_a_file_that_was_left_is_abandoned(start, tmp_path, slow_model):
+    write_photo(tmp_path / "1.png", 180, 200)
+    write_photo(tmp_path / "2.png")
+    addresses = start(tmp_path)
+    choose(addresses, model=1)
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(ask, addresses, "after", width=200, height=180)
+        until(lambda: slow_model.waiting)
+        choose(addresses, file=1)
+        assert np.array_equal(shown(addresses, "before"), noisy_photo())
+        slow_model.open()
+    assert "something else is chosen" in answer.result()["error"]
+    assert slow_model.passed == 1
 
 
 @given(arrays(np.uint16, array_shapes(min_dims=2, max_dims=3, max_side=9)), st.integers(1, 11))

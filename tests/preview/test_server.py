@@ -5,11 +5,11 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
-from previewing import ask, fetch, write_photo
+from previewing import act, ask, fetch, write_photo
 
 from degrain.errors import InputError
+from degrain.preview.command import Options
 from degrain.preview.routes import PAGE
-from degrain.preview.saving import Options
 from degrain.preview.server import serve
 from degrain.preview.session import Session
 
@@ -52,10 +52,10 @@ def test_a_taken_port_is_named(addresses, photo):
         {"Sec-Fetch-Site": "same-site"},
     ],
 )
-def test_other_sites_are_refused_even_with_the_token(addresses, photo, headers):
+def test_other_sites_are_refused_even_with_the_token(addresses, headers):
     assert fetch(addresses.page, headers=headers)[0] == 403
-    assert fetch(addresses.page + "api/save", "POST", headers)[0] == 403
-    assert not photo.with_name("photo.denoised.png").exists()
+    assert fetch(addresses.page + "api/save", "POST", headers, b"{}")[0] == 403
+    assert not ask(addresses, "state")["saves"]
 
 
 def test_a_tunnel_to_another_port_works(addresses):
@@ -80,9 +80,9 @@ def test_only_the_given_files_are_served(addresses):
         assert fetch(addresses.page + path)[0] == 404
 
 
-def test_reading_never_saves(addresses, photo):
+def test_reading_never_saves(addresses):
     assert fetch(addresses.page + "api/save")[0] in (404, 405)
-    assert not photo.with_name("photo.denoised.png").exists()
+    assert not ask(addresses, "state")["saves"]
 
 
 def test_the_page_may_load_nothing_from_elsewhere(addresses):
@@ -97,11 +97,8 @@ def test_the_page_may_load_nothing_from_elsewhere(addresses):
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
-        ({"file": 1}, "no file 1"),
-        ({"file": -1}, "negative"),
-        ({"file": "private.png"}, "must be a number"),
-        ({"model": 99}, "no model 99"),
-        ({"luma": "nan"}, "from 0 to 1"),
+        ({"top": "high"}, "must be a number"),
+        ({"top": -1}, "not inside"),
         ({"left": 125}, "not inside"),
         ({"width": 0}, "not inside"),
         ({"step": 0}, "not inside"),
@@ -110,3 +107,33 @@ def test_the_page_may_load_nothing_from_elsewhere(addresses):
 )
 def test_a_bad_request_is_told_why(addresses, query, cause):
     assert cause in ask(addresses, "after", **{"width": 8, "height": 8, **query})["error"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"file": 1}, "no file 1"),
+        ({"file": -1}, "from 0 up"),
+        ({"file": "private.png"}, "must be a number"),
+        ({"model": 99}, "no model 99"),
+        ({"strength": 0.5, "luma": 3}, "from 0 to 1"),
+        ({"luma": float("nan")}, "must be a number"),
+        ({"position": {"Z": 0.5}}, "whole number"),
+        ({"ranges": {"0 u8": [9, 9]}}, "white above black"),
+        ({"ranges": {"0 u8": [None, 9]}}, "two numbers"),
+        ({"format": "GIF"}, "one of JPEG"),
+        ({"view": {"zoom": float("inf")}}, "plain values"),
+        ({"overwrite": True}, "no choice called overwrite"),
+    ],
+)
+def test_a_bad_change_is_told_why_and_changes_nothing(addresses, changes, cause):
+    state = ask(addresses, "state")
+    assert cause in act(addresses, "change", **changes)["error"]
+    assert ask(addresses, "state")["choices"] == state["choices"]
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"), [(b"[]", b"JSON object"), (b"{}", b"a number"), (b'{"number": 7}', b"no save 7")]
+)
+def test_a_bad_action_is_told_why(addresses, body, cause):
+    assert cause in fetch(addresses.page + "api/replace", "POST", body=body)[2]

@@ -4,12 +4,16 @@ import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 
 def view(
     source: Path,
     /,
     *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     model: str = "fast",
     sigma: float | None = None,
     port: int = 0,
@@ -23,6 +27,8 @@ def view(
     ----------
     source
         An image, or a folder to search for images.
+    output
+        The folder in which the page may save. Without it, that is the folder of the pictures.
     model
         The model to start with: a name from `degrain models`, or a model folder.
     sigma
@@ -36,14 +42,16 @@ def view(
     threads
         How many cores to use. The default is all that the process may use.
     """
-    from degrain.preview.saving import Options
+    from degrain.preview.command import Options
     from degrain.preview.server import serve
     from degrain.preview.session import Session
 
-    session = Session(source, Options(model, sigma, device=device, threads=threads))
+    session = Session(source, Options(model, sigma, device=device, threads=threads), output)
     with serve(session, port) as addresses, suppress(KeyboardInterrupt):
         print(f"The preview is at {addresses.page}\nCtrl-C stops it.", flush=True)
         if browser:
             webbrowser.open(addresses.launch)
         while True:
             time.sleep(3600)
+    if unsaved := session.saves.abandoned:
+        print(f"Stopped with {unsaved} file(s) still to save.")

@@ -119,7 +119,9 @@ class Prepared:
         elif progress:
             progress(1.0)
 
-    def removed_within(self, plane: Pixels, calibration: Calibration | None, region: Box) -> Floats:
+    def removed_within(
+        self, plane: Pixels, calibration: Calibration | None, region: Box, progress: Progress | None = None
+    ) -> Floats:
         """Like `removed`, for an HWC plane that is calibrated already."""
         result = np.zeros((region.height, region.width, plane.shape[2]), np.float32)
 
@@ -127,7 +129,7 @@ class Prepared:
             result[box.within(region).slices] = removed.transpose(1, 2, 0)
 
         if calibration is not None:
-            self._runner.run(plane, calibration, region, Controls(), store)
+            self._runner.run(plane, calibration, region, Controls(), store, progress)
         return result
 
     def _learn(self, model: Model, patches: Floats) -> Floats:

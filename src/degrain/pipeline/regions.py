@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from degrain.core.stack import Plane
-from degrain.core.types import Floats, Pixels
+from degrain.core.types import Floats, Pixels, Progress
 from degrain.pipeline import alpha, masks
 from degrain.pipeline.prepared import Prepared
 from degrain.pipeline.tiling import Box
@@ -27,18 +27,27 @@ class RegionCache:
         self._noise = np.empty((height, width, channels), np.float32)
         self._known = np.zeros((-(-height // CELL), -(-width // CELL)), bool)
 
-    def removed(self, box: Box) -> Floats:
-        """The noise in a box, HWC, at full strength. Only its unknown cells reach the network."""
+    def removed(self, box: Box, progress: Progress = lambda share: None) -> Floats:
+        """The noise in a box, HWC, at full strength. Only its unknown cells reach the network.
+
+        `progress` may raise to abandon the work, and the cache stays right.
+        """
         top, left = box.top // CELL, box.left // CELL
         known = self._known[
             top : -(-(box.top + box.height) // CELL), left : -(-(box.left + box.width) // CELL)
         ]
+        done, total = 0, np.count_nonzero(~known) * len(self._parts)
+
+        def report(share: float) -> None:
+            progress((done + share * gap.height * gap.width) / total)
+
         for gap in list(gaps(known)):
             cells = (top + gap.top, left + gap.left, gap.height, gap.width)
-            region = Box(*(CELL * count for count in cells)).overlap(self._whole)
-            found = [
-                part.removed_within(pixels, calibration, region) for part, pixels, calibration in self._parts
-            ]
+            region, found = Box(*(CELL * count for count in cells)).overlap(self._whole), []
+            for part, pixels, calibration in self._parts:
+                report(0)
+                found.append(part.removed_within(pixels, calibration, region, report))
+                done += gap.height * gap.width
             np.concatenate(found, axis=2, out=self._noise[region.slices])
             known[gap.slices] = True
         return self._noise[box.slices]

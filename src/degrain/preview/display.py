@@ -1,5 +1,6 @@
 """From stored values to what a browser shows: range, size, orientation and colours."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,11 +11,14 @@ from degrain.core.types import Pixels
 from degrain.io import Metadata, Picture, vips
 from degrain.io.convert import fitted
 from degrain.io.formats import WEBP
-from degrain.pipeline.calibration import find_scale
 from degrain.pipeline.tiling import Box
 
 CLIPPED_SHARE = 0.001
 """The share of values that a stretch gives up at each end, so that hot pixels do not darken the rest."""
+DIM_SHARE = 1 / 4
+"""Data that spans no more of its type's range, as 14 bits in 16 do, is stretched."""
+OVERSHOOT = 0.25
+"""Noise carries floats so far past 0 and 1."""
 
 Range = tuple[float, float]
 
@@ -29,7 +33,7 @@ class Levels:
     """The data does not follow its dtype's convention, as with 12 bits stored in 16."""
 
 
-def find_levels(samples: list[Picture]) -> Levels:
+def find_levels(samples: list[Picture], is_channel: bool) -> Levels:
     first = samples[0]
     values = np.concatenate([thinned(sample.pixels, 200).ravel() for sample in samples]).astype(np.float64)
     values = values[np.isfinite(values)]
@@ -37,12 +41,18 @@ def find_levels(samples: list[Picture]) -> Levels:
     for share in (0, CLIPPED_SHARE) if values.size else ():
         low, high = np.quantile(values, [share, 1 - share])
         if high > low:
-            stretched = (float(low), float(high))
+            stretched = _rounded(float(low), float(high))
     # A dark photo stays dark, as in any viewer.
-    if first.pixels.dtype.kind == "u" and (first.depth < 16 or first.metadata.icc):
-        return Levels(nominal, stretched, False)
-    scale = find_scale([part for sample in samples for part in sample.parts])
-    return Levels(nominal, stretched, (scale.offset, scale.span) != nominal)
+    is_photo = not is_channel and first.pixels.dtype.kind == "u" and (first.depth < 16 or first.metadata.icc)
+    start, end = (value / first.white for value in stretched)
+    follows_its_type = end - start > DIM_SHARE and start > -OVERSHOOT and end < 1 + OVERSHOOT
+    return Levels(nominal, stretched, not (is_photo or follows_its_type))
+
+
+def _rounded(low: float, high: float) -> Range:
+    """To three digits of their difference, so that people can read them and still tell them apart."""
+    digits = 2 - math.floor(math.log10(high / 2 - low / 2) + math.log10(2))
+    return round(low, max(digits, 0)), round(high, max(digits, 0))
 
 
 def stored_box(picture: Picture, upright: Box) -> Box:
@@ -71,7 +81,7 @@ def shrunk(values: Pixels, step: int) -> Pixels:
 
 
 def as_png(picture: Picture, values: Pixels, shown: Range, alpha: Pixels | None) -> bytes:
-    """Values and alpha from a part of a picture, upright and in its colours, with `shown` as the range."""
+    """Upright values and alpha from a part of a picture, in its colours, with `shown` as the range."""
     # Deep data may be linear, and would band in the shadows if it were cut to 8 bits before its profile.
     converts = picture.depth > 8 and bool(picture.metadata.icc)
     pixels = _quantised(values, shown, np.uint16 if converts else np.uint8)
@@ -83,8 +93,7 @@ def as_png(picture: Picture, values: Pixels, shown: Range, alpha: Pixels | None)
         part = replace(part, pixels=pixels, colour="rgb", metadata=Metadata())
     part = replace(
         part,
-        pixels=picture.turned(part.pixels),
-        alpha=None if alpha is None else picture.turned(_quantised(alpha, (0, picture.white), np.uint8)),
+        alpha=None if alpha is None else _quantised(alpha, (0, picture.white), np.uint8),
         metadata=replace(part.metadata, orientation=1),
     )
     part = fitted(part, WEBP, [])  # What WebP can hold, a browser can show: 8-bit RGBA with a profile.

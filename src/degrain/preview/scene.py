@@ -1,20 +1,21 @@
 """One plane as the page sees it: before, after, and the removed noise."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from degrain.core.pixels import exact_float, strips
-from degrain.core.types import Pixels
+from degrain.core.types import Floats, Pixels, Progress
 from degrain.errors import InputError
-from degrain.io import Metadata
-from degrain.pipeline.controls import Controls
+from degrain.io import Metadata, Picture
 from degrain.pipeline.denoiser import Denoiser
 from degrain.pipeline.rounding import Dither
 from degrain.pipeline.tiling import Box
 from degrain.preview import display
-from degrain.preview.document import Document, Position
+from degrain.preview.choices import Choices
+from degrain.preview.document import Document
 
 MOST_PIXELS = 64_000_000
 """In one answer: more than the largest screens hold."""
@@ -36,13 +37,23 @@ class Window:
 
 
 class Scene:
-    def __init__(self, document: Document, wanted: Position, stretch: bool) -> None:
-        self._document = document
-        self._position, self._sizes = document.nearest(wanted)
-        self._picture = document.picture(self._position)
-        self._levels = document.levels(self._position)
-        self._range = self._levels.stretched if stretch else self._levels.nominal
-        self._whole = Box(0, 0, *self._picture.turned(self._picture.pixels).shape[:2])
+    def __init__(
+        self, document: Document, choices: Choices, denoiser: Callable[[], Denoiser], progress: Progress
+    ) -> None:
+        self._document, self._controls = document, choices.controls
+        self._denoiser, self._progress = denoiser, progress
+        self._place, self._axes = document.locate(choices.position)
+        self._picture = picture = document.picture(self._place)
+        self._whole = Box(0, 0, *picture.turned(picture.pixels).shape[:2])
+
+        channel = self._place.channel
+        self._stretch_key = str(channel.number + channel.band * channel.stack.length("C"))
+        self._range_key = f"{self._stretch_key} {picture.pixels.dtype.kind}{picture.depth}"
+        levels = document.levels(channel)
+        self._by_hand = choices.ranges.get(self._range_key)
+        self._stretched = choices.stretch.get(self._stretch_key, levels.needs_stretch)
+        low, high = self._by_hand or (levels.stretched if self._stretched else levels.nominal)
+        self._range = float(low), float(high)
 
     def describe(self) -> dict[str, Any]:
         picture, (_, _, height, width) = self._picture, self._whole
@@ -53,50 +64,45 @@ class Scene:
             "width": width,
             "height": height,
             "facts": [size, f"{picture.depth}-bit{kind} {colour}", self._document.format.name],
-            "axes": self._sizes._asdict(),
+            "axes": list(map(asdict, self._axes)),
             "hasChroma": picture.colour == "rgb",
-            "needsStretch": self._levels.needs_stretch,
+            "range": self._range,
+            "stretched": self._stretched and not self._by_hand,
+            "stretchKey": self._stretch_key,
+            "rangeKey": self._range_key,
         }
 
-    def measure(self, denoiser: Denoiser) -> dict[str, Any]:
-        macs = max(model.card.macs_per_pixel for model in denoiser.models)
-        return {
-            "noise": self._document.noise(denoiser, self._position),
-            "gain": self._gain(denoiser),
-            "range": self._range,
-            "pieceSize": min(PIECE_PIXELS, PIECE_MACS // max(macs, 1)),
-        }
+    def measure(self) -> dict[str, Any]:
+        macs = max(model.card.macs_per_pixel for model in self._denoiser().models)
+        piece = min(PIECE_PIXELS, PIECE_MACS // max(macs, 1))
+        return {"noise": self._noise(), "gain": self._gain(), "pieceSize": piece}
 
     def before(self, window: Window) -> bytes:
-        return display.as_png(self._picture, self._values(window), self._range, self._alpha(window))
+        return self._png(window, self._picture, self._shrunk(self._values(window), window), self._range)
 
-    def after(self, window: Window, denoiser: Denoiser, controls: Controls) -> bytes:
-        values, removed = self._values(window), self._removed(window, denoiser)
-        clean = np.empty(values.shape, values.dtype)
-        dither, (top, left, *_) = Dither.of(self._picture.pixels), self._stored(window)
-        for rows in strips(values):
-            noise = removed[rows].transpose(2, 0, 1).astype(exact_float(values.dtype), order="C")
-            controls.apply(noise)
-            source, target = values[rows].transpose(2, 0, 1), clean[rows].transpose(2, 0, 1)
-            dither.subtract(source, noise, target, top + rows.start, left)
-        return display.as_png(self._picture, clean, self._range, self._alpha(window))
+    def after(self, window: Window) -> bytes:
+        values, removed, box = self._values(window), self._removed(window), self._stored(window)
+        if window.step == 1:
+            clean = self._picture.turned(self._subtracted(values, removed, box))
+        else:  # Shrinking comes before the controls, which are linear, so that they have less to do.
+            clean = self._subtracted(self._shrunk(values, window), self._shrunk(removed, window), box)
+        return self._png(window, self._picture, clean, self._range)
 
-    def noise(self, window: Window, denoiser: Denoiser, controls: Controls) -> bytes:
+    def noise(self, window: Window) -> bytes:
         """What `after` takes away, amplified about mid-grey."""
-        noise = self._removed(window, denoiser).transpose(2, 0, 1).copy()
-        controls.apply(noise)
-        picture = replace(
-            self._picture,
-            metadata=Metadata(orientation=self._picture.metadata.orientation),
-            premultiplied=False,
-        )
+        noise = self._shrunk(self._removed(window), window).transpose(2, 0, 1).copy()
+        self._controls.apply(noise)
+        picture = replace(self._picture, metadata=Metadata(), premultiplied=False)
         if picture.colour == "cmyk":
             picture, noise = replace(picture, colour="rgb"), -(noise[:3] + noise[3])
-        reach = (self._range[1] - self._range[0]) / self._gain(denoiser) / 2
-        return display.as_png(picture, noise.transpose(1, 2, 0), (-reach, reach), self._alpha(window))
+        reach = (self._range[1] - self._range[0]) / self._gain() / 2
+        return self._png(window, picture, noise.transpose(1, 2, 0), (-reach, reach))
 
-    def _gain(self, denoiser: Denoiser) -> int:
-        contrast = self._document.noise(denoiser, self._position) / (self._range[1] - self._range[0])
+    def _noise(self) -> float:
+        return self._document.noise(self._denoiser(), self._place.channel)
+
+    def _gain(self) -> int:
+        contrast = self._noise() / (self._range[1] - self._range[0])
         return max(round(NOISE_CONTRAST / max(contrast, NOISE_CONTRAST / MOST_GAIN)), 1)
 
     def _stored(self, window: Window) -> Box:
@@ -107,14 +113,27 @@ class Scene:
             raise InputError(f"a region may have at most {MOST_PIXELS // 10**6} megapixels")
         return display.stored_box(self._picture, box)
 
+    def _shrunk(self, stored: Pixels, window: Window) -> Pixels:
+        # Turned first, so that the squares lie on one grid however the picture is cut into windows.
+        return display.shrunk(self._picture.turned(stored), window.step)
+
     def _values(self, window: Window) -> Pixels:
-        return display.shrunk(np.atleast_3d(self._picture.pixels)[self._stored(window).slices], window.step)
+        return np.atleast_3d(self._picture.pixels)[self._stored(window).slices]
 
-    def _alpha(self, window: Window) -> Pixels | None:
-        alpha = self._picture.alpha
-        return None if alpha is None else display.shrunk(alpha[self._stored(window).slices], window.step)
+    def _removed(self, window: Window) -> Floats:
+        return self._document.removed(self._denoiser(), self._place, self._stored(window), self._progress)
 
-    def _removed(self, window: Window, denoiser: Denoiser) -> Pixels:
-        # Shrinking comes before the controls, which are linear, so that they have fewer pixels to work on.
-        box = self._stored(window)
-        return display.shrunk(self._document.regions(denoiser, self._position).removed(box), window.step)
+    def _subtracted(self, values: Pixels, removed: Floats, box: Box) -> Pixels:
+        """Integers are rounded as they are in a save, which depends on where they are stored."""
+        clean, dither = np.empty(values.shape, values.dtype), Dither.of(self._picture.pixels)
+        for rows in strips(values):
+            noise = removed[rows].transpose(2, 0, 1).astype(exact_float(values.dtype), order="C")
+            self._controls.apply(noise)
+            source, target = values[rows].transpose(2, 0, 1), clean[rows].transpose(2, 0, 1)
+            dither.subtract(source, noise, target, box.top + rows.start, box.left)
+        return clean
+
+    def _png(self, window: Window, picture: Picture, values: Pixels, shown: display.Range) -> bytes:
+        alpha = picture.alpha
+        alpha = None if alpha is None else self._shrunk(alpha[self._stored(window).slices], window)
+        return display.as_png(picture, values, shown, alpha)

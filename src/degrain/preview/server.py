@@ -43,13 +43,15 @@ def serve(session: Session, port: int = 0) -> Iterator[Addresses]:
     threads = [
         threading.Thread(target=server.run, args=([listener],)),
         threading.Thread(target=session.warm_up),
+        threading.Thread(target=session.shoot.survey, args=(session.stopped,)),
     ]
     for thread in threads:
         thread.start()
     try:
         yield Addresses(f"{origin}/{token}/", f"{origin}/{ticket}")
     finally:
-        server.should_exit = session.saver.stopped = True
+        session.stop()
+        server.should_exit = True
         for thread in threads:
             thread.join()
         listener.close()

@@ -1,72 +1,69 @@
-// One version of the picture (before, after or noise), held as the patches of it that have arrived.
+// One version of the picture (before, after or noise), as far as it has arrived.
+// Its patches are joined on one sheet before they are scaled, so that no seam can show.
 
-import { request } from "./api.js";
+import { inside, outside } from "./boxes.js";
 
-const contains = (outer, inner) =>
-  outer.left <= inner.left && outer.top <= inner.top &&
-  outer.left + outer.width >= inner.left + inner.width && outer.top + outer.height >= inner.top + inner.height;
-
-const overlaps = (a, b) =>
-  a.left < b.left + b.width && b.left < a.left + a.width && a.top < b.top + b.height && b.top < a.top + a.height;
-
-/** Cut an area into pieces of about `size` pixels on the grid of its step, the middle ones first. */
-function pieces(area, size) {
-  const cut = (length, count) => Math.ceil(length / count / area.step) * area.step;
-  const width = cut(area.width, Math.max(1, Math.round(area.width / Math.sqrt(size))));
-  const height = cut(area.height, Math.ceil((width * area.height) / size));
-  const found = [];
-  for (let y = 0; y < area.height; y += height) {
-    for (let x = 0; x < area.width; x += width) {
-      found.push({
-        left: area.left + x, top: area.top + y, step: area.step,
-        width: Math.min(width, area.width - x), height: Math.min(height, area.height - y),
-      });
-    }
-  }
-  const distance = (piece) => Math.hypot(
-    2 * (piece.left - area.left) + piece.width - area.width,
-    2 * (piece.top - area.top) + piece.height - area.height,
-  );
-  return found.sort((a, b) => distance(a) - distance(b));
-}
+export const colorSpace = matchMedia("(color-gamut: p3)").matches ? "display-p3" : "srgb";
 
 export class Layer {
+  sheet = null;
+  /** The part of the picture that the sheet stands for, `step` times smaller. */
+  area = null;
+  /** The parts of it that are drawn, each with the keys of what it was made from. */
   patches = [];
-  #complete = null;
-
-  constructor(route) {
-    this.route = route;
-  }
-
-  clear() {
-    this.#keep(() => false);
-    this.#complete = null;
-  }
-
-  #keep(wanted) {
-    for (const patch of this.patches) if (!wanted(patch)) patch.bitmap.close();
-    this.patches = this.patches.filter(wanted);
-  }
 
   /**
-   * Fetch an area in pieces, yielding the finished share after each. Older patches stay on show until they
-   * are covered, so that nothing flickers. The caller may stop at any yield.
+   * A patch is up to date while the key called `current` holds. It stays on show until it is covered, so that
+   * nothing flickers, but no longer than the key called `subject` holds.
    */
-  async *fill(area, query, pieceSize = Infinity) {
-    const key = JSON.stringify([query, area.step]);
-    if (this.#complete?.key === key && contains(this.#complete.area, area)) return;
-    this.#complete = null;
-    const wanted = pieces(area, pieceSize);
-    for (const [index, piece] of wanted.entries()) {
-      if (this.patches.some((patch) => patch.key === key && contains(patch, piece))) continue;
-      const response = await request(this.route, { ...query, ...piece });
-      const bitmap = await createImageBitmap(await response.blob());
-      this.#keep((patch) => overlaps(patch, area) && !contains(piece, patch));
-      this.patches.push({ ...piece, key, bitmap });
-      if (index + 1 < wanted.length) yield (index + 1) / wanted.length;
-    }
-    this.#keep((patch) => patch.key === key && overlaps(patch, area));
-    this.#complete = { key, area };
-    yield 1;
+  constructor(route, current, subject) {
+    Object.assign(this, { route, current, subject });
+  }
+
+  /** Drop what is of another subject. Says whether there was any. */
+  dropOthers(keys) {
+    const count = this.patches.length;
+    this.patches = this.patches.filter((patch) => patch.keys[this.subject] === keys[this.subject]);
+    return this.patches.length < count;
+  }
+
+  /** The parts of an area that lack up-to-date pixels at its step. */
+  missing(area, keys) {
+    return this.#lacking(area, (patch) => patch.step === area.step && patch.keys[this.current] === keys[this.current]);
+  }
+
+  /** Whether patches for which the key called `name` holds, however coarse, cover an area. */
+  covers(area, keys, name) {
+    return !this.#lacking(area, (patch) => patch.keys[name] === keys[name]).length;
+  }
+
+  /** Move the sheet to another area, keeping what the two share. */
+  frame(area) {
+    if (JSON.stringify(area) === JSON.stringify(this.area)) return;
+    const [last, old] = [this.area, this.sheet];
+    const [width, height] = [area.width, area.height].map((side) => Math.ceil(side / area.step));
+    this.sheet = new OffscreenCanvas(width, height).getContext("2d", { colorSpace });
+    this.area = area;
+    this.patches = this.patches.flatMap((patch) => inside(patch, area));
+    if (!this.patches.length) return;
+    const scale = last.step / area.step;
+    this.sheet.drawImage(old.canvas, ...this.#corner(last), old.canvas.width * scale, old.canvas.height * scale);
+    if (scale !== 1) for (const patch of this.patches) patch.step = null;
+  }
+
+  add(piece, keys, bitmap) {
+    this.sheet.clearRect(...this.#corner(piece), bitmap.width, bitmap.height);
+    this.sheet.drawImage(bitmap, ...this.#corner(piece));
+    bitmap.close();
+    this.patches = [...this.patches.flatMap((patch) => outside(patch, piece)), { ...piece, keys }];
+    if (!this.missing(this.area, keys).length) this.patches = [{ ...this.area, keys }];
+  }
+
+  #corner({ left, top }) {
+    return [(left - this.area.left) / this.area.step, (top - this.area.top) / this.area.step];
+  }
+
+  #lacking(area, counts) {
+    return this.patches.filter(counts).reduce((rest, patch) => rest.flatMap((box) => outside(box, patch)), [area]);
   }
 }

@@ -1,84 +1,55 @@
 // The canvas: zoom, pan and the divider. Lengths on it are device pixels, so 100% is one pixel for one.
 
-import { element } from "./api.js";
+import { element, write } from "./dom.js";
+import { colorSpace } from "./layer.js";
 
 const MAX_ZOOM = 32;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-/** Call `move` with each event of a drag that starts on `target`, and with the one before it. */
-function onDrag(target, move) {
-  let last;
-  target.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0) return;
-    target.setPointerCapture(event.pointerId);
-    last = event;
-  });
-  target.addEventListener("pointermove", (event) => {
-    if (!target.hasPointerCapture(event.pointerId) || event.pointerId !== last.pointerId) return;
-    move(event, last);
-    last = event;
-  });
-}
-
 export class Stage {
   #canvas = document.querySelector("canvas");
-  #context = this.#canvas.getContext("2d", {
-    colorSpace: matchMedia("(color-gamut: p3)").matches ? "display-p3" : "srgb",
-  });
+  #context = this.#canvas.getContext("2d", { colorSpace });
   #checks = this.#checkPattern();
-  #size = null;
-  #centre = { x: 0, y: 0 };
-  #sides = [[]];
+  #isOpen = false;
+  #sides = [];
+  #veiled = false;
+  /** The size of the last picture, the point of it in the middle, and the divider's share of what is in view. */
+  #view = { width: 1, height: 1, x: 0, y: 0, zoom: 1, fitted: false, split: 0.5 };
   #onMove;
-  zoom = 1;
-  split = 0.5;
 
-  constructor(onMove) {
+  /** `onMove` gets the view, which a later stage can start from. */
+  constructor(view, onMove) {
+    for (const name in this.#view) this.#view[name] = view[name] ?? this.#view[name];
     this.#onMove = onMove;
-    const canvas = this.#canvas;
-    const divider = element("divider");
-    new ResizeObserver(() => this.#moved()).observe(element("stage"));
-    onDrag(canvas, (now, last) => this.pan(last.clientX - now.clientX, last.clientY - now.clientY));
-    onDrag(divider, (now) => this.splitAt(0.5 + this.#fromCentre(now).x / canvas.width));
-    canvas.addEventListener("dblclick", (event) =>
-      this.zoomTo(this.zoom === 1 ? this.fitZoom : 1, this.#fromCentre(event)));
-    element("stage").addEventListener("wheel", (event) => {
-      event.preventDefault();
-      const speed = event.ctrlKey ? 100 : 400; // A pinch on a touchpad arrives as Ctrl and small steps.
-      this.zoomTo(this.zoom * 2 ** clamp(-event.deltaY / speed, -0.5, 0.5), this.#fromCentre(event));
-    }, { passive: false });
-    element("stage").addEventListener("keydown", (event) => {
-      const [x, y] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
-      if (x === undefined || event.altKey || event.metaKey) return;
-      event.preventDefault();
-      const stride = event.shiftKey ? 400 : 80;
-      if (event.target === divider) this.splitAt(this.split + 0.05 * (x - y));
-      else this.pan(stride * x, stride * y);
-    });
-    this.splitAt(0.5);
+    new ResizeObserver(() => this.#move({})).observe(element("stage"));
+  }
+
+  get zoom() {
+    return this.#view.zoom;
+  }
+
+  get split() {
+    return this.#view.split;
   }
 
   /** Take a picture's size, or null for none. One of the same size keeps the view, to compare a series. */
   open(size) {
-    const same = size?.width === this.#size?.width && size?.height === this.#size?.height;
-    this.#size = size;
-    if (size && !same) {
-      this.#measure();
-      this.#centre = { x: size.width / 2, y: size.height / 2 };
-      this.zoom = clamp(Math.floor(this.fitZoom), 1, 8);
-    }
-    this.#arrange();
+    this.#isOpen = Boolean(size);
+    if (!size || (size.width === this.#view.width && size.height === this.#view.height)) return this.#arrange();
+    const { width, height } = size;
+    this.#measure();
+    Object.assign(this.#view, { width, height });
+    this.#move({ x: width / 2, y: height / 2, zoom: clamp(Math.floor(this.#fitZoom), 1, 8) });
   }
 
-  /** Take one stack of layers, or two to show on either side of the divider. */
-  show(...sides) {
-    this.#sides = sides;
-    this.draw();
-  }
-
-  get fitZoom() {
-    if (!this.#size) return 1;
-    return Math.min(this.#canvas.width / this.#size.width, this.#canvas.height / this.#size.height, MAX_ZOOM);
+  /**
+   * Take one stack of layers, or two for either side of the divider. `veiled` greys all below the top one.
+   * Says whether they are new, and so need drawing.
+   */
+  show(sides, veiled) {
+    const isNew = sides.length !== this.#sides.length || sides[0] !== this.#sides[0];
+    [this.#sides, this.#veiled] = [sides, veiled];
+    return isNew;
   }
 
   /** The part of the picture in view, and the whole number by which it may be shrunk. */
@@ -89,24 +60,21 @@ export class Stage {
       const end = Math.min(length, Math.ceil((pixels - origin) / this.zoom / step) * step);
       return [start, Math.max(1, end - start)];
     };
-    const [left, width] = span(this.#origin.x, this.#canvas.width, this.#size.width);
-    const [top, height] = span(this.#origin.y, this.#canvas.height, this.#size.height);
+    const [left, width] = span(this.#origin.x, this.#canvas.width, this.#view.width);
+    const [top, height] = span(this.#origin.y, this.#canvas.height, this.#view.height);
     return { left, top, width, height, step };
   }
 
   pan(right, down) {
-    this.#centre.x += (right * devicePixelRatio) / this.zoom;
-    this.#centre.y += (down * devicePixelRatio) / this.zoom;
-    this.#moved();
+    const scale = devicePixelRatio / this.zoom;
+    this.#move({ x: this.#view.x + right * scale, y: this.#view.y + down * scale });
   }
 
-  /** Zoom while the point at `anchor`, measured from the middle of the canvas, stays where it is. */
-  zoomTo(wanted, anchor = { x: 0, y: 0 }) {
-    const zoom = clamp(wanted, Math.min(this.fitZoom, 1), MAX_ZOOM);
-    this.#centre.x += anchor.x / this.zoom - anchor.x / zoom;
-    this.#centre.y += anchor.y / this.zoom - anchor.y / zoom;
-    this.zoom = zoom;
-    this.#moved();
+  /** Zoom while the point under a pointer, or else the middle, stays where it is. */
+  zoomTo(wanted, pointer = null) {
+    const zoom = clamp(wanted, Math.min(this.#fitZoom, 1), MAX_ZOOM);
+    const [anchor, shift] = [pointer ? this.#fromCentre(pointer) : { x: 0, y: 0 }, 1 / this.zoom - 1 / zoom];
+    this.#move({ x: this.#view.x + anchor.x * shift, y: this.#view.y + anchor.y * shift, zoom, fitted: false });
   }
 
   /** Go to the next power of two, up (1) or down (-1). */
@@ -114,40 +82,62 @@ export class Stage {
     this.zoomTo(2 ** (direction * (Math.floor(direction * Math.log2(this.zoom) + 1e-6) + 1)));
   }
 
+  /** Show the whole of this picture and of later ones, until the next zoom. */
+  fit() {
+    this.#move({ fitted: true });
+  }
+
   splitAt(share) {
-    this.split = clamp(share, 0, 1);
-    element("divider").style.left = `${100 * this.split}%`;
-    element("divider").ariaValueNow = Math.round(100 * this.split);
-    this.draw();
+    this.#move({ split: clamp(share, 0, 1) });
+  }
+
+  splitUnder(pointer) {
+    const [start, end] = this.#across;
+    this.splitAt((this.#fromCentre(pointer).x + this.#canvas.width / 2 - start) / (end - start));
   }
 
   draw() {
     const context = this.#context;
     const { width, height } = this.#canvas;
+    const [[start, end], divider] = [this.#across, element("divider")];
+    const cut = Math.round(start + this.split * (end - start));
     context.clearRect(0, 0, width, height);
-    element("divider").hidden = !this.#size || this.#sides.length < 2;
-    if (!this.#size) return;
+    divider.hidden = !this.#isOpen || this.#sides.length < 2;
+    divider.style.left = `${cut / devicePixelRatio}px`;
+    divider.ariaValueNow = Math.round(100 * this.split);
+    if (!this.#isOpen) return;
     this.#sides.forEach((layers, side) => {
       context.save();
       context.beginPath();
-      context.rect(side * Math.round(this.split * width), 0, width, height);
+      context.rect(side * cut, 0, width, height);
       context.clip();
-      for (const layer of layers) for (const patch of layer.patches) this.#paint(patch);
+      for (const layer of layers) this.#paint(layer, this.#veiled && layer !== layers.at(-1));
       context.restore();
     });
   }
 
-  #paint({ left, top, width, height, step, bitmap }) {
+  #paint({ sheet, area, patches }, veiled) {
+    if (!patches.length) return;
     const context = this.#context;
-    // Edges are rounded to whole pixels, or hairlines would show between patches.
+    context.save();
+    context.beginPath();
+    for (const patch of patches) context.rect(...this.#onCanvas(patch));
+    context.clip();
+    context.fillStyle = this.#checks;
+    context.fill();
+    // Sharp pixels of uneven sizes would draw a grid on the noise.
+    context.imageSmoothingEnabled = area.step > 1 || (this.zoom < 3 && !Number.isInteger(this.zoom));
+    context.drawImage(sheet.canvas, 0, 0, area.width / area.step, area.height / area.step, ...this.#onCanvas(area));
+    context.fillStyle = "#808080c0";
+    if (veiled) context.fill();
+    context.restore();
+  }
+
+  /** Edges are rounded to whole pixels, or hairlines would show between patches. */
+  #onCanvas({ left, top, width, height }) {
     const x = (at) => Math.round(this.#origin.x + at * this.zoom);
     const y = (at) => Math.round(this.#origin.y + at * this.zoom);
-    const box = [x(left), y(top), x(left + width) - x(left), y(top + height) - y(top)];
-    context.fillStyle = this.#checks;
-    context.fillRect(...box);
-    // Sharp pixels of uneven sizes would draw a grid on the noise.
-    context.imageSmoothingEnabled = step > 1 || (this.zoom < 3 && !Number.isInteger(this.zoom));
-    context.drawImage(bitmap, 0, 0, width / step, height / step, ...box);
+    return [x(left), y(top), x(left + width) - x(left), y(top + height) - y(top)];
   }
 
   #checkPattern() {
@@ -160,12 +150,22 @@ export class Stage {
     return this.#context.createPattern(tile.canvas, "repeat");
   }
 
+  get #fitZoom() {
+    return Math.min(this.#canvas.width / this.#view.width, this.#canvas.height / this.#view.height, MAX_ZOOM);
+  }
+
   /** Where the picture's top left corner lies on the canvas. */
   get #origin() {
     return {
-      x: Math.round(this.#canvas.width / 2 - this.#centre.x * this.zoom),
-      y: Math.round(this.#canvas.height / 2 - this.#centre.y * this.zoom),
+      x: Math.round(this.#canvas.width / 2 - this.#view.x * this.zoom),
+      y: Math.round(this.#canvas.height / 2 - this.#view.y * this.zoom),
     };
+  }
+
+  /** Where the picture starts and ends across the canvas. */
+  get #across() {
+    const start = this.#origin.x;
+    return [Math.max(start, 0), Math.min(start + this.#view.width * this.zoom, this.#canvas.width)];
   }
 
   #fromCentre({ clientX, clientY }) {
@@ -187,21 +187,23 @@ export class Stage {
   }
 
   #arrange() {
+    const view = this.#view;
+    const inside = (centre, pixels, length) => {
+      const margin = Math.min(pixels / view.zoom, length) / 2;
+      return clamp(centre, margin, length - margin);
+    };
     this.#measure();
-    if (this.#size) {
-      const inside = (centre, pixels, length) => {
-        const margin = Math.min(pixels / this.zoom, length) / 2;
-        return clamp(centre, margin, length - margin);
-      };
-      this.#centre.x = inside(this.#centre.x, this.#canvas.width, this.#size.width);
-      this.#centre.y = inside(this.#centre.y, this.#canvas.height, this.#size.height);
-    }
-    element("zoom").textContent = `${Math.round(100 * this.zoom)}%`;
+    if (view.fitted) view.zoom = this.#fitZoom;
+    view.x = inside(view.x, this.#canvas.width, view.width);
+    view.y = inside(view.y, this.#canvas.height, view.height);
+    write(element("zoom"), `${Math.round(100 * view.zoom)}%`);
+    element("fit").ariaPressed = view.fitted;
     this.draw();
   }
 
-  #moved() {
+  #move(changes) {
+    Object.assign(this.#view, changes);
     this.#arrange();
-    this.#onMove();
+    this.#onMove({ ...this.#view });
   }
 }
