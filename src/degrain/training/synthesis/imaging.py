@@ -12,6 +12,9 @@ from torch.nn import functional as F
 
 from degrain.pipeline.controls import LUMA_WEIGHTS
 
+EXAMPLE = (1, 2, 3, 4)
+"""The axes of a stack within one example."""
+
 # The example quantisation tables of the JPEG standard (ITU-T T.81, annex K).
 _LUMA_STEPS = """
     16 11 10 16 24 40 51 61      12 12 14 19 26 58 60 55      14 13 16 24 40 57 69 56

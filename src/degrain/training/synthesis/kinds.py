@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from degrain.training.recipe import NoiseSettings
 from degrain.training.synthesis import camera, scenes
 from degrain.training.synthesis.draws import Draws
-from degrain.training.synthesis.imaging import blur, enlarge, jpeg, rms, to_8_bits, with_channels
+from degrain.training.synthesis.imaging import blur, enlarge, jpeg, luma, rms, to_8_bits, with_channels
 
 Pair = tuple[Tensor, Tensor]
 
@@ -51,6 +51,24 @@ def filtered(scene: Tensor, channels: int, draws: Draws) -> Pair:
     noise = noise * by_brightness * _unevenness(scene, 0.5, draws)
     level = torch.where(shaped, draws.log_uniform(2, 25), draws.log_uniform(3, 50)) / 255
     return _saved(scene + noise * (level / rms(noise)), scene, draws.chance(0.5), draws, enlarged=0.25)
+
+
+def prints(scene: Tensor, channels: int, draws: Draws) -> Pair:
+    """A scan of film or of a print: grain in one layer, often toned, under the scanner's own noise."""
+    scene = scenes.soften(scene, 0.5, draws)
+    scene = with_channels(draws.sometimes(0.7, luma(scene), scene), channels)
+    grain = blur(draws.normal(scene[:, :, :1].shape), draws.sometimes(0.85, draws.uniform(0.4, 1.5), 0))
+    midtones = (4 * scene * (1 - scene) + 0.1).clamp_min(0.1) ** draws.sometimes(
+        0.4, draws.uniform(0, 0.7), 0
+    )
+    grain = grain * midtones
+    grainy = scene + grain * (draws.log_uniform(2.5, 25) / 255 / rms(grain))
+    paper = draws.sometimes(0.8, draws.uniform(0.6, 1, channels=channels), 1)
+    ink = draws.sometimes(0.4, draws.uniform(0, 0.25, channels=channels), 0)
+    grainy, scene = ink + (paper - ink) * grainy, ink + (paper - ink) * scene
+    noisy = grainy + draws.normal(scene.shape) * draws.sometimes(0.3, draws.log_uniform(0.5, 4), 0) / 255
+    saved, _ = _saved(noisy, scene, draws.chance(0.4), draws, enlarged=0)
+    return draws.sometimes(0.7, saved, noisy), scene
 
 
 def shot(scene: Tensor, channels: int, draws: Draws) -> Pair:
@@ -98,6 +116,7 @@ def varied_pair(noisy: Tensor, scene: Tensor, share: float, draws: Draws) -> Pai
 KINDS: dict[str, Callable[[Tensor, int, Draws], Pair]] = {
     "photo": photo,
     "filtered": filtered,
+    "prints": prints,
     "shot": shot,
     "clean": clean,
 }
