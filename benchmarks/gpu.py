@@ -15,7 +15,7 @@ from papers import describe_hardware, eager_denoiser
 import degrain
 from degrain.models.catalog import choose_model
 from degrain.networks.storage import load_network
-from degrain.noise import white_profile
+from degrain.noise import white_guide
 
 
 def milliseconds(call) -> str:
@@ -30,11 +30,10 @@ def main(
     chosen = choose_model(denoiser.models, 3, None)
     eager = eager_denoiser(chosen, device)
     network = load_network(chosen.folder).to(device, memory_format=torch.channels_last).graphs()["float"]
-    profile = torch.from_numpy(white_profile(25 / 255))[None].to(device)
 
-    def alone(batch):
+    def alone(batch, guide):
         with torch.no_grad(), torch.autocast(device, torch.float16):
-            return network(batch, profile)[0, 0, 0, 0].item()
+            return network(batch, *guide)[0, 0, 0, 0].item()
 
     lines = [
         [describe_hardware(device), "`denoise`", "Eager float32 PyTorch, the same tiles", "Network alone"]
@@ -42,7 +41,9 @@ def main(
     for side in sides:
         picture = np.random.default_rng(0).integers(64, 192, (side, side, 3), np.uint8)
         batch = torch.from_numpy(picture).to(device)[None].permute(0, 3, 1, 2) / 255
-        calls = partial(denoiser, picture), partial(eager, picture), partial(alone, batch)
+        parts = white_guide(chosen.card.guide, 25 / 255, side, side)
+        guide = [torch.from_numpy(part)[None].to(device) for part in parts]
+        calls = partial(denoiser, picture), partial(eager, picture), partial(alone, batch, guide)
         lines.append([f"{side}²", *map(milliseconds, calls)])
     print(markdown_table(lines))
 

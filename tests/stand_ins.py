@@ -29,7 +29,7 @@ class BoxBlur:
 
     def measure(self, patches):
         self.measured.append(patches)
-        return white_profile(np.diff(patches).std() / np.sqrt(2))
+        return [white_profile(np.diff(patches).std() / np.sqrt(2))[None]]
 
 
 def make_card(channels=1, geometry=None, **fields):

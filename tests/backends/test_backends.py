@@ -16,9 +16,7 @@ from degrain.backends.cuda import TorchBackend
 from degrain.errors import InputError, MissingExtraError, ModelError
 from degrain.models.card import read_card
 from degrain.networks.storage import load_network
-from degrain.noise import PROFILE_SIZE, white_profile
-
-PROFILE = white_profile(0.1)
+from degrain.noise import NO_LIMIT, SPECTRUM_SIZE, white_guide
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +31,10 @@ def on_cpu(folder, **options):
     return open_backend(folder, read_card(folder), device="cpu", **options)
 
 
+def guide(folder, batch):
+    return white_guide(read_card(folder).guide, 0.1, *batch.shape[2:])
+
+
 def rms(values):
     return np.sqrt(np.mean(values**2))
 
@@ -41,9 +43,11 @@ def rms(values):
 def test_both_backends_agree_on_a_batch(models, architecture, monkeypatch):
     monkeypatch.setattr(cuda, "PASS_PIXELS", 2 * 48 * 48)
     batch = noisy_batch(3, 3, 48, 48)[..., ::-1]
-    expected = on_cpu(models / architecture, precision="float")(batch, PROFILE)
+    expected = on_cpu(models / architecture, precision="float")(batch, *guide(models / architecture, batch))
     assert rms(expected - batch) > 1e-3
-    result = TorchBackend.load(models / architecture, "cpu", half=False)(batch, PROFILE)
+    result = TorchBackend.load(models / architecture, "cpu", half=False)(
+        batch, *guide(models / architecture, batch)
+    )
     np.testing.assert_allclose(result, expected, atol=1e-4)
 
 
@@ -53,22 +57,33 @@ def test_half_precision_is_close(models, architecture, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
     batch = noisy_batch(2, 3, 48, 48)
-    result = TorchBackend.load(models / architecture, device)(batch, PROFILE)
+    result = TorchBackend.load(models / architecture, device)(batch, *guide(models / architecture, batch))
     assert result.dtype == np.float32
-    assert 0 < rms(result - on_cpu(models / architecture, precision="float")(batch, PROFILE)) < 1e-3
+    assert (
+        0
+        < rms(
+            result
+            - on_cpu(models / architecture, precision="float")(batch, *guide(models / architecture, batch))
+        )
+        < 1e-3
+    )
 
 
 def test_auto_precision_takes_the_int8_graph(models):
     batch = noisy_batch(1, 3, 40, 56)
-    rounded, exact = (on_cpu(models / "fast", precision=name)(batch, PROFILE) for name in ("auto", "float"))
+    rounded, exact = (
+        on_cpu(models / "fast", precision=name)(batch, *guide(models / "fast", batch))
+        for name in ("auto", "float")
+    )
     assert 1e-5 < rms(rounded - exact) < 5e-3
 
 
-def test_both_backends_measure_one_profile(models):
-    patches = noisy_batch(5, 3, 64, 64)
-    profile = on_cpu(models / "fast").measure(patches)
-    assert profile.shape == (PROFILE_SIZE,)
-    np.testing.assert_allclose(TorchBackend.load(models / "fast", "cpu").measure(patches), profile, atol=1e-3)
+def test_both_backends_measure_one_map(models):
+    inputs = noisy_batch(1, 3, 64, 192), np.float32([[0.3, NO_LIMIT]])
+    found = on_cpu(models / "fast").measure(*inputs)
+    assert [part.shape for part in found] == [(1, SPECTRUM_SIZE), (1, 1, 8, 24)]
+    for part, other in zip(found, TorchBackend.load(models / "fast", "cpu").measure(*inputs), strict=True):
+        np.testing.assert_allclose(other, part, atol=1e-3)
 
 
 def test_threads_share_a_backend(models):

@@ -163,7 +163,7 @@ def test_large_photos_are_held_one_at_a_time_and_never_as_floats(tmp_path, monke
     first = save(tmp_path / "0.jpg", pixels, quality=50)
     for number in 1, 2:
         (tmp_path / f"{number}.jpg").write_bytes(first.read_bytes())
-    halve = degrain.Denoiser.from_backend(lambda batch, profile: batch / 2, make_card(3, takes_profile=False))
+    halve = degrain.Denoiser.from_backend(lambda batch: batch / 2, make_card(3, takes_profile=False))
     monkeypatch.setattr(worker, "load_model", lambda *args, **options: halve)
     monkeypatch.setattr(worker, "DECODED_MEMORY", pixels.nbytes)
     monkeypatch.setattr(running, "TILE_PIXELS", 40_000)

@@ -48,7 +48,7 @@ def test_arrays_are_denoised_in_a_fork_of_a_process_that_has_done_so():
 def test_a_fork_while_a_thread_denoises_inherits_no_lock():
     running, lock = threading.Event(), threading.Lock()
 
-    def network(batch, profile):
+    def network(batch):
         with lock:
             running.set()
             threading.Event().wait(0.2)
@@ -77,5 +77,6 @@ def test_pytorch_in_a_fork_says_to_use_spawn():
     from degrain.networks import build
 
     backend, batch = TorchBackend(build("fast", 1, {})), np.zeros((1, 1, 64, 64), np.float32)
-    backend.measure(batch)
-    assert isinstance(in_a_fork(lambda: backend.measure(batch)), ForkError)
+    limits = np.float32([[0, 1]])
+    backend.measure(batch, limits)
+    assert isinstance(in_a_fork(lambda: backend.measure(batch, limits)), ForkError)

@@ -18,7 +18,7 @@ def test_a_card_reads_back_as_written(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"schema": 2, "channels": "new"}, "newer format"),
+        ({"schema": 3, "channels": "new"}, "newer format"),
         ({"schema": None}, "no schema"),
         ({"geometry": None}, "'geometry' is missing"),
         ({"geometry": {"alignment": 0}}, "'geometry' must be"),

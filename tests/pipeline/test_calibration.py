@@ -54,9 +54,7 @@ def test_sigma_is_rescaled_into_the_models_range(sigma_range, sigma, seen):
 def test_a_stretched_grey_plane_keeps_its_mean_whatever_the_network_does():
     picture = noisy_ramp((50, 60), np.float64, 100, 900)
     picture[3, 4], picture[20, 20] = np.nan, 1e6
-    dimming = degrain.Denoiser.from_backend(
-        lambda batch, profile: batch * 0.9, make_card(takes_profile=False)
-    )
+    dimming = degrain.Denoiser.from_backend(lambda batch: batch * 0.9, make_card(takes_profile=False))
     result = dimming(picture)
     assert np.nanmean(result) == pytest.approx(np.nanmean(picture), abs=1e-3)
     assert np.nanmax(np.abs(result - picture)) > 20

@@ -79,7 +79,7 @@ def test_nothing_to_do_gives_a_copy_without_running_the_network():
         *[
             (np.zeros((9, 9)), {name: bad}, name)
             for name in ("strength", "luma", "chroma")
-            for bad in (2, np.nan)
+            for bad in (2.1, np.nan)
         ],
     ],
 )

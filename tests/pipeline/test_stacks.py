@@ -3,8 +3,6 @@ import numpy as np
 import pytest
 from stand_ins import blur_denoiser, noisy_ramp
 
-from degrain.noise import profile_level
-
 
 def test_axes_can_be_in_any_order():
     denoiser, _ = blur_denoiser(3, threads=2)
@@ -16,16 +14,10 @@ def test_axes_can_be_in_any_order():
     np.testing.assert_array_equal(expected[2], denoiser(stack[2]))
 
 
-def test_each_channel_of_a_stack_has_one_scale_and_each_plane_its_own_noise():
-    denoiser, backend = blur_denoiser()
-    dim = np.stack([noisy_ramp((64, 64), np.uint16, 100, 300 + 100 * z, 0.02 * (z + 1)) for z in range(3)])
-    denoiser(np.stack([dim, dim * 8]), axes="CZYX")
-    gains = [
-        batch.std() / plane.std() for (batch, _), plane in zip(backend.calls, [*dim, *dim * 8], strict=True)
-    ]
-    np.testing.assert_allclose(gains, np.repeat([gains[0], gains[0] / 8], 3), rtol=1e-4)
-    levels = [profile_level(profile) for _, profile in backend.calls]
-    assert levels[2] > 3 * levels[0]
+def test_a_plane_does_not_depend_on_how_bright_the_others_are():
+    denoiser, _ = blur_denoiser()
+    planes = [noisy_ramp((64, 64), np.uint16, 100, top) for top in (300, 900, 60000)]
+    np.testing.assert_array_equal(denoiser(np.stack(planes), axes="CYX"), list(map(denoiser, planes)))
 
 
 @pytest.mark.parametrize(("shape", "axes"), [((300, 300), None), ((2, 99, 99), "ZYX"), ((9, 20, 20), "ZYX")])

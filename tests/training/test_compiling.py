@@ -8,7 +8,7 @@ from degrain.errors import TrainingError
 from degrain.networks import build
 from degrain.training import compiling, loop
 from degrain.training.data.examples import Examples
-from degrain.training.data.profiles import true_profiles
+from degrain.training.data.profiles import true_levels, true_profiles, true_spectra
 from degrain.training.objective import Objective
 from degrain.training.run_folder import CHECKPOINT
 
@@ -35,7 +35,9 @@ def check(architecture):
     network = build(architecture, 1, NETWORKS[architecture])
     side = {"fast": 64, "hdcnn": 16, "dtnet": 48}[architecture]
     clean, noise = torch.rand(2, 1, 1, side, side), 0.1 * torch.randn(2, 1, 1, side, side)
-    examples = Examples(clean + noise, clean, true_profiles(noise), torch.ones(2, 1))
+    levels, faint = true_levels(noise, None), torch.full((2, 1, 1, 1, 1), 1e-3)
+    truth = true_profiles(noise), torch.ones(2, 1), levels, true_spectra(noise, levels), faint
+    examples = Examples(clean + noise, clean, *truth)
     objective = Objective(network, tiny_recipe(1, optimiser__precision="float32"), torch.device("cpu"))
     before = {name: value.clone() for name, value in network.state_dict().items()}
     compiling.compile_and_check(objective, examples)

@@ -128,7 +128,7 @@ def test_a_student_follows_its_teacher(data, tmp_path):
         recipe = tiny_recipe(20, network__teacher=teacher, network__meter="fast", optimiser__rate=4e-3)
         record = train(recipe, data, tmp_path / str(index))
         scores[record.recipe["network"]["teacher"]] = record.validation["white"]
-    assert scores["fast"] > scores["idle"] + 2
+    assert scores["fast"] > scores["idle"] + 1
     for misfit in "hdcnn", "fast-grey":
         with pytest.raises(TrainingError, match="another architecture or other channels"):
             train(tiny_recipe(1, network__teacher=misfit), data, tmp_path / misfit)

@@ -24,7 +24,14 @@ from degrain.training.loop import train
 from degrain.training.recipe import load_recipe
 from degrain.training.run_folder import CHECKPOINT, read_checkpoint
 
-UNGATED = {"widths": [48, 96, 160], "depths": [1, 1, 2], "refining": 0, "gated": False, "knee": None}
+UNGATED = {
+    "widths": [48, 96, 160],
+    "depths": [1, 1, 2],
+    "refining": 0,
+    "gated": False,
+    "local": False,
+    "knee": None,
+}
 
 
 def filled(name, shape):
@@ -87,3 +94,15 @@ def test_a_shipped_recipe_starts_from_it_and_keeps_its_shape(stored, data, tmp_p
     changes = {"network.start": str(tmp_path), "schedule.steps": 1, "data.batch": 4, "data.patch": 64}
     record = train(load_recipe("fast", changes), data / "photos", tmp_path / "next")
     assert record.arguments == UNGATED | stored["record"]["arguments"]
+
+
+@pytest.mark.parametrize("starts", [False, True])
+def test_a_recipe_that_names_the_shipped_model_as_meter_and_teacher_still_runs(
+    starts, stored, data, tmp_path
+):
+    (tmp_path / "mine.toml").write_text(
+        "[network]\narchitecture = 'fast'\nmeter = 'fast'\nteacher = 'fast'\n"
+        "[data]\nbatch = 1\n[schedule]\nsteps = 1"
+    )
+    recipe = load_recipe(tmp_path / "mine.toml", {"network.start": str(tmp_path)} if starts else {})
+    assert train(recipe, data / "photos", tmp_path / "run").arguments["local"] != starts

@@ -3,6 +3,7 @@
 import os
 import threading
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ import numpy as np
 from degrain.core.types import Floats
 from degrain.errors import ModelError
 from degrain.models.card import Card
-from degrain.noise import PROFILE_SIZE
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, as the library loads
 import onnxruntime
@@ -35,24 +35,18 @@ class OnnxBackend:
         self._meter_lock = threading.Lock()
 
         inputs = {entry.name: entry.shape for entry in self._session.get_inputs()}
-        if ("profile" in inputs) != card.takes_profile or inputs.get("image", [])[1:2] != [card.channels]:
+        if list(inputs) != ["image", *card.guide] or inputs["image"][1:2] != [card.channels]:
             raise self._damaged(f"{card.graphs[role]} is not the network that the card describes")
 
-    def __call__(self, batch: Floats, profile: Floats | None = None) -> Floats:
-        feeds = [{"image": np.ascontiguousarray(image[None], np.float32)} for image in batch]
-        if self._card.takes_profile:
-            assert profile is not None
-            profiles = np.broadcast_to(profile, (len(batch), PROFILE_SIZE)).astype(np.float32)
-            for feed, row in zip(feeds, profiles, strict=True):
-                feed["profile"] = row[None]
-        results = [self._session.run(None, feed)[0] for feed in feeds]
+    def __call__(self, batch: Floats, *guide: Floats) -> Floats:
+        results = [_run(self._session, [part[None] for part in (image, *guide)])[0] for image in batch]
         return results[0] if len(results) == 1 else np.concatenate(results)
 
-    def measure(self, patches: Floats) -> Floats:
+    def measure(self, *inputs: Floats) -> list[Floats]:
         with self._meter_lock:
             if self._meter is None:
                 self._meter = self._open("meter")
-        return self._meter.run(None, {"patches": np.ascontiguousarray(patches, np.float32)})[0][0]
+        return _run(self._meter, inputs)
 
     def _open(self, role: str) -> onnxruntime.InferenceSession:
         if role not in self._card.graphs:
@@ -84,3 +78,10 @@ class OnnxBackend:
 
     def _damaged(self, reason: str) -> ModelError:
         return ModelError(f"the model in {self._folder} is damaged: {reason}")
+
+
+def _run(session: onnxruntime.InferenceSession, inputs: Sequence[Floats]) -> list[Floats]:
+    named = zip(session.get_inputs(), inputs, strict=True)
+    return session.run(
+        None, {entry.name: np.ascontiguousarray(values, np.float32) for entry, values in named}
+    )

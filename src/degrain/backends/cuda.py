@@ -4,6 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +16,6 @@ from degrain.core.types import Floats
 from degrain.errors import InputError
 from degrain.networks.base import Network
 from degrain.networks.storage import load_network
-from degrain.noise import PROFILE_SIZE
 
 PASS_PIXELS = 1 << 20
 """A larger batch is run in parts of about this size, which bounds the memory on the GPU."""
@@ -59,20 +59,18 @@ class TorchBackend:
         nn.utils.convert_conv2d_weight_memory_format(network, torch.channels_last)
         return cls(network, fused=True, half=half)
 
-    def __call__(self, batch: Floats, profile: Floats | None = None) -> Floats:
-        inputs, result = [self._staged(batch)], self._buffer(batch.shape)
-        if self._network.takes_profile:
-            assert profile is not None
-            inputs.append(self._staged(np.broadcast_to(profile, (len(batch), PROFILE_SIZE))))
+    def __call__(self, batch: Floats, *guide: Floats) -> Floats:
+        repeated = (np.broadcast_to(part, (len(batch), *part.shape)) for part in guide)
+        inputs, result = [self._staged(part) for part in (batch, *repeated)], self._buffer(batch.shape)
         step = max(PASS_PIXELS // (batch.shape[2] * batch.shape[3]), 1)
         for out, *parts in zip(*(tensor.split(step) for tensor in (result, *inputs)), strict=True):
-            self._runner.submit(self._run, self._module, parts, out, self._half).result()
+            self._runner.submit(self._denoise, parts, out).result()
         return result.numpy()
 
-    def measure(self, patches: Floats) -> Floats:
-        meter, result = self._network.get_submodule("meter"), self._buffer((1, PROFILE_SIZE))
-        self._runner.submit(self._run, meter, [self._staged(patches)], result, False).result()
-        return result[0].numpy().copy()
+    def measure(self, *inputs: Floats) -> list[Floats]:
+        meter, staged = self._network.get_submodule("meter"), [self._staged(part) for part in inputs]
+        found = self._runner.submit(self._run, meter, staged, False).result()
+        return [part.cpu().numpy() for part in (found if isinstance(found, tuple) else [found])]
 
     def _buffer(self, shape: tuple[int, ...]) -> Tensor:
         """Memory that a GPU reads and writes directly. Every call starts by taking some."""
@@ -84,7 +82,10 @@ class TorchBackend:
         staged.numpy()[...] = array
         return staged
 
-    def _run(self, module: nn.Module, inputs: list[Tensor], out: Tensor, half: bool) -> None:
+    def _denoise(self, inputs: list[Tensor], out: Tensor) -> None:
+        out.copy_(self._run(self._module, inputs, self._half).contiguous())
+
+    def _run(self, module: nn.Module, inputs: list[Tensor], half: bool) -> Any:
         with torch.no_grad(), sdpa_kernel(ATTENTION), ExitStack() as stack:
             stack.enter_context(torch.autocast(self.device.type, torch.float16, enabled=half))
             if self._network.training:
@@ -95,6 +96,6 @@ class TorchBackend:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
             try:
                 batch, *others = (tensor.to(self.device, non_blocking=True) for tensor in inputs)
-                out.copy_(module(batch.contiguous(memory_format=torch.channels_last), *others).contiguous())
+                return module(batch.contiguous(memory_format=torch.channels_last), *others)
             except torch.OutOfMemoryError as error:
                 raise InputError("the GPU is out of memory: free some, or use the device cpu") from error

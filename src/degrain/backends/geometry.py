@@ -7,7 +7,7 @@ import numpy as np
 from degrain.core.types import Backend, Floats, round_up
 from degrain.errors import ModelError
 from degrain.models.card import CARD_FILE, Card
-from degrain.noise import white_profile
+from degrain.noise import white_guide
 
 SIGMA = 0.1
 SEAM_LIMIT = 0.05
@@ -26,7 +26,7 @@ def check_geometry(backend: Backend, card: Card, folder: Path) -> None:
     def run(tile: Floats) -> Floats:
         refusal = misfit(f"which does not take {tile.shape[2]}x{tile.shape[3]} pixels")
         try:
-            result = backend(tile, white_profile(SIGMA))
+            result = backend(tile, *white_guide(card.guide, SIGMA, *tile.shape[2:]))
         except MemoryError:
             raise
         except Exception as error:  # the runtimes' errors have no other base class in common

@@ -39,7 +39,7 @@ def models(
         table.add_row(
             printable(card.family or card.architecture),
             printable(each.folder.name),
-            ("grey" if card.channels == 1 else "colour") + (", any noise" if card.takes_profile else ""),
+            ("grey" if card.channels == 1 else "colour") + (", any noise" if card.guide else ""),
             f"{low:g}" if low == high else f"{low:g}-{high:g}",
             f"{card.parameters:,}",
             f"{card.macs_per_pixel / 1000:,.0f}",

@@ -35,11 +35,11 @@ class Geometry:
 class Backend(Protocol):
     """A network that is ready to run. Batches are NCHW, nominally in 0..1. Calls are thread-safe."""
 
-    def __call__(self, batch: Floats, profile: Floats | None = None) -> Floats:
-        """Return the denoised batch, unclipped. `profile` is for networks that take a noise profile."""
+    def __call__(self, batch: Floats, *guide: Floats) -> Floats:
+        """Return the denoised batch, unclipped. The guide, a map or a profile, serves all of its pictures."""
 
-    def measure(self, patches: Floats) -> Floats:
-        """Return one noise profile for a batch of patches of one picture. Only for networks that take one."""
+    def measure(self, *inputs: Floats) -> list[Floats]:
+        """The outputs of the network's meter, if it has one. Both have a batch axis."""
 
 
 def round_up(value: int, multiple: int) -> int:

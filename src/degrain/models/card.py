@@ -11,8 +11,9 @@ from typing import Any
 from degrain.core.types import NETWORK_CHANNELS, NETWORK_COLOURS, Geometry
 from degrain.errors import ModelError
 from degrain.models.migrations import with_schema_1_defaults
+from degrain.noise import guide_names
 
-SCHEMA = 1
+SCHEMA = 2
 CARD_FILE = "card.json"
 LARGEST_GEOMETRY = {"alignment": 512, "halo": 4096, "tile": 2048}
 
@@ -39,7 +40,13 @@ class Card:
     stages: list[dict[str, Any]] = field(default_factory=list)
     """Each training stage from scratch on: its recipe, data and terms, and compute."""
     scores: dict[str, float] = field(default_factory=dict)
+    takes_map: bool = False
     schema: int = SCHEMA
+
+    @property
+    def guide(self) -> tuple[str, ...]:
+        """The names of the network's inputs after the image. `degrain.noise` describes them."""
+        return guide_names(self.takes_map, self.takes_profile)
 
 
 def read_card(folder: str | os.PathLike[str]) -> Card:
@@ -109,6 +116,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "channels": (lambda value: _is_count(value) and value in NETWORK_COLOURS, NETWORK_CHANNELS),
     "geometry": (_is_geometry, f"a table of whole numbers, up to {LARGEST_GEOMETRY}"),
     "takes_profile": (_is(bool), "true or false"),
+    "takes_map": (_is(bool), "true or false"),
     "sigma_range": (_is_sigma_range, "two rising numbers from 0 up"),
     "graphs": (_is_graphs, 'a table of files inside the folder, with a "float" entry'),
     "weights": (_is_file_name, "a file inside the folder"),

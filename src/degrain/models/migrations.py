@@ -3,7 +3,14 @@
 from typing import Any
 
 SCHEMA_1_DEFAULTS: dict[str, dict[str, Any]] = {
-    "fast": {"widths": [48, 96, 160], "depths": [1, 1, 2], "refining": 0, "gated": False, "knee": None},
+    "fast": {
+        "widths": [48, 96, 160],
+        "depths": [1, 1, 2],
+        "refining": 0,
+        "gated": False,
+        "local": False,
+        "knee": None,
+    },
 }
 """By architecture, the defaults that have changed since."""
 

@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from degrain.core.types import Geometry
+from degrain.noise import guide_names
 
 
 class Network(nn.Module):
@@ -10,9 +11,16 @@ class Network(nn.Module):
 
     channels: int
     geometry: Geometry
+    takes_map = False
     takes_profile = False
+    """`degrain.noise` describes these two ways of being told of the noise, in further inputs."""
 
-    def forward(self, noisy: Tensor, profile: Tensor | None = None) -> Tensor:
+    @property
+    def guide(self) -> tuple[str, ...]:
+        """The names of those inputs. A network that takes any has a submodule `meter`, which finds them."""
+        return guide_names(self.takes_map, self.takes_profile)
+
+    def forward(self, noisy: Tensor, *noise: Tensor) -> Tensor:
         raise NotImplementedError
 
     def blocks(self) -> list[nn.Module]:

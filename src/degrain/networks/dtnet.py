@@ -205,7 +205,7 @@ class DTNet(Network):
         if init == "identity":
             self.start_near_identity()
 
-    def forward(self, noisy: Tensor, profile: Tensor | None = None) -> Tensor:
+    def forward(self, noisy: Tensor, *noise: Tensor) -> Tensor:
         tokens = self.head(noisy)
         for layer in self.encoder:
             tokens = layer(tokens, self.positions)

@@ -16,50 +16,24 @@ from torch.nn import functional as F
 from degrain.core.types import Geometry, round_up
 from degrain.errors import InputError
 from degrain.networks.base import Network
+from degrain.networks.heads import CODE_WIDTH, EvenHead, Guide, LocalHead
 from degrain.networks.int8 import (
     FILTER_REACH,
     ClampingGrid,
     Conv,
-    EntryGrid,
     Gate,
     Grid,
     Quantised,
     RoundingGrid,
     without_rounding_noise,
 )
-from degrain.networks.meter import Meter, pad_edges, without_mean
-from degrain.noise import LEVEL_FLOOR, PROFILE_SIZE
+from degrain.networks.mapper import Mapper
+from degrain.networks.meter import Meter
+from degrain.noise import CELL, LEVEL_FLOOR, PROFILE_SIZE, SPECTRUM_SIZE
 
-CODE_WIDTH = 64
 COARSE_FEATURES = 32
 ROUNDING_NOISE = 0.085
 """The RMS error that int8 leaves in the trunk's last features, as measured on trained networks."""
-
-
-class Head(nn.Module):
-    """Float features at half the scale of its input, with gains and biases set by the noise profile."""
-
-    def __init__(self, channels: int, features: int, gain: float) -> None:
-        super().__init__()
-        self.contrast = nn.Parameter(torch.randn(features - channels, channels, 4, 4) / (4 * channels**0.5))
-        self.brightness = nn.Parameter(torch.eye(channels)[..., None, None].repeat(1, 1, 4, 4) / 4)
-        self.steering = nn.Linear(CODE_WIDTH, 2 * features)
-        nn.init.zeros_(self.steering.weight)
-        self.gain, self.grid = gain, EntryGrid()
-
-    def forward(self, image: Tensor, code: Tensor, noise_level: Tensor) -> Tensor:
-        kernels = torch.cat([without_mean(self.contrast), self.brightness])
-        log_gain, bias = self.steering(code).chunk(2, 1)
-        units = [
-            (self.gain / noise_level).expand(-1, len(self.contrast)),
-            torch.ones_like(bias[:, len(self.contrast) :]),
-        ]
-        gain = log_gain.exp() * torch.cat(units, 1)
-        if torch.onnx.is_in_onnx_export():
-            # One profile serves the batch, so it goes into the kernels: two fewer passes over the features.
-            return self.grid(F.conv2d(pad_edges(image), kernels * gain.view(-1, 1, 1, 1), bias.view(-1), 2))
-        features = F.conv2d(pad_edges(image), kernels, None, 2)
-        return self.grid(torch.addcmul(bias[..., None, None], features, gain[..., None, None]))
 
 
 class Block(nn.Module):
@@ -108,31 +82,30 @@ class Scale(nn.Module):
         widths: Sequence[int],
         depths: Sequence[int],
         block: type[Block | GatedBlock],
+        head: type[LocalHead | EvenHead],
         refining: int = 0,
         index: int = 0,
     ) -> None:
         super().__init__()
         self.width = width = widths[index]
         features = COARSE_FEATURES if index else width
-        self.head = Head(channels, features, gain=0.5)
+        self.head = head(channels, features, index)
         self.stem: nn.Module = nn.Identity()
         if index or block is Block:
             self.stem = Conv(features, width, 1, gain=0.3) if index else Conv(features, width, 3)
         self.down = Conv(widths[index - 1], width, 2, stride=2) if index else None
         self.encoder = nn.Sequential(*(block(width) for _ in range(depths[index])))
         is_last = index + 1 == len(widths)
-        self.coarser = None if is_last else Scale(channels, widths, depths, block, index=index + 1)
+        self.coarser = None if is_last else Scale(channels, widths, depths, block, head, index=index + 1)
         if self.coarser is not None:
             self.up = Conv(self.coarser.width, 4 * width, 1, gain=0.1)
             self.refiner = nn.Sequential(*(block(width) for _ in range(refining)))
             self.decoder = nn.Sequential(*(block(width) for _ in range(depths[index])))
         self.grid = Grid()
 
-    def forward(
-        self, image: Tensor, code: Tensor, noise_level: Tensor, finer: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, image: Tensor, guide: Guide, finer: Tensor | None = None) -> Tensor:
         with torch.autocast(image.device.type, enabled=False):
-            features = self.head(image, code, noise_level)
+            features = self.head(image, guide)
         if torch.is_autocast_enabled(image.device.type):  # or float32 would spread along the skips
             features = features.to(torch.get_autocast_dtype(image.device.type))
         features = self.stem(features)
@@ -142,7 +115,7 @@ class Scale(nn.Module):
         if self.coarser is None:
             return features
         image = F.avg_pool2d(image, 2)
-        cells = self.up(self.coarser(image, code, noise_level, features)).permute(0, 2, 3, 1)
+        cells = self.up(self.coarser(image, guide, features)).permute(0, 2, 3, 1)
         batch, _, height, width = image.shape
         features = self.grid(features + unfold_cells(cells, self.width, batch, height // 2, width // 2))
         return self.decoder(self.refiner(features))
@@ -152,10 +125,9 @@ class Fast(Network):
     """`widths` and `depths` list the scales from 1/2 down. A depth counts blocks on each side of the U.
 
     `refining` counts further blocks on the way out at the finest scale, where edges are settled.
-    Past the noise level `knee` the trunk's unit stops growing, so that strong noise fills more of its range.
+    A `local` network takes a noise map, and depends on no scale of values. Any other takes one profile and
+    values in 0..1; past the level `knee` its unit stops growing, so strong noise fills more of its range.
     """
-
-    takes_profile = True
 
     def __init__(
         self,
@@ -164,42 +136,60 @@ class Fast(Network):
         depths: Sequence[int] = (2, 2, 3),
         refining: int = 1,
         gated: bool = True,
-        knee: float | None = 0.15,
+        local: bool = True,
+        knee: float | None = None,
     ) -> None:
         super().__init__()
         if knee is not None and not knee > 0:
             raise InputError(f"knee must be a noise level above 0, not {knee!r}")
-        self.channels, self.knee = channels, knee or math.inf
+        self.channels, self.scales, self.knee = channels, len(depths), knee or math.inf
         block = GatedBlock if gated else Block
-        self.geometry = _geometry(depths, refining, block)
-        self.meter = Meter(channels)
+        self.geometry = _geometry(depths, refining, block, CELL if local else 1)
+        self.takes_map, self.takes_profile = local, not local
+        self.meter = Mapper(channels) if local else Meter(channels)
         self.code = nn.Sequential(
-            nn.Linear(PROFILE_SIZE, CODE_WIDTH), nn.SiLU(), nn.Linear(CODE_WIDTH, CODE_WIDTH), nn.Tanh()
+            nn.Linear(SPECTRUM_SIZE if local else PROFILE_SIZE, CODE_WIDTH),
+            nn.SiLU(),
+            nn.Linear(CODE_WIDTH, CODE_WIDTH),
+            nn.Tanh(),
         )
-        self.trunk = Scale(channels, widths, depths, block, refining)
+        self.trunk = Scale(channels, widths, depths, block, LocalHead if local else EvenHead, refining)
         self.tail = nn.Linear(widths[0], 4 * channels, bias=False)
         nn.init.normal_(self.tail.weight, std=0.01)
 
-    def forward(self, noisy: Tensor, profile: Tensor | None = None) -> Tensor:
-        assert profile is not None
+    def forward(self, noisy: Tensor, *noise: Tensor) -> Tensor:
         with torch.autocast(noisy.device.type, enabled=False):
-            log_level = profile[:, :1].clamp(math.log(LEVEL_FLOOR), 0)
-            code, noise_level = self.code(torch.cat([log_level + 4, profile[:, 1:]], 1)), log_level.exp()
-            noise_level = noise_level / torch.sqrt(1 + (noise_level * (1 / self.knee)).square())
-        features = self.trunk(noisy - 0.5, code, noise_level)
-        denoised = noisy - self._noise(features.permute(0, 2, 3, 1), noise_level, *noisy.shape[2:])
+            guide = self._from_map(*noise) if self.takes_map else self._from_profile(*noise)
+        features = self.trunk(noisy if self.takes_map else noisy - 0.5, guide)
+        level = F.interpolate(guide.levels[0], scale_factor=2) if self.takes_map else guide.levels[0]
+        denoised = noisy - self._unit_noise(features.permute(0, 2, 3, 1), *noisy.shape[2:]) * level
         if not self.trunk.grid.int8:
             return denoised
         tail_gain = self.tail.weight.square().sum(1).mean().sqrt()
-        return without_rounding_noise(denoised, ROUNDING_NOISE * tail_gain * noise_level[..., None, None])
+        return without_rounding_noise(denoised, ROUNDING_NOISE * tail_gain * level)
 
-    def _noise(self, features: Tensor, noise_level: Tensor, height: int, width: int) -> Tensor:
+    def _from_map(self, spectrum: Tensor, log_levels: Tensor, limits: Tensor) -> Guide:
+        """The map has a margin of one cell, so that a tile's levels are those of the whole picture."""
+        levels = []
+        for factor in (CELL >> index for index in range(1, 4)):
+            enlarged = F.interpolate(log_levels, scale_factor=factor, mode="bilinear")
+            levels.append(enlarged[..., factor:-factor, factor:-factor].exp())
+        while len(levels) < self.scales:
+            levels.append(F.avg_pool2d(levels[-1], 2))
+        return Guide(self.code(spectrum), levels, limits)
+
+    def _from_profile(self, profile: Tensor) -> Guide:
+        log_level = profile[:, :1].clamp(math.log(LEVEL_FLOOR), 0)
+        level = log_level.exp()[..., None, None]
+        level = level / torch.sqrt(1 + (level * (1 / self.knee)).square())
+        return Guide(self.code(torch.cat([log_level + 4, profile[:, 1:]], 1)), [level] * self.scales)
+
+    def _unit_noise(self, features: Tensor, height: int, width: int) -> Tensor:
         if not torch.onnx.is_in_onnx_export():
-            noise = unfold_cells(self.tail(features), self.channels, len(features), height // 2, width // 2)
-            return noise * noise_level[..., None, None]
+            return unfold_cells(self.tail(features), self.channels, len(features), height // 2, width // 2)
         # The runtime is quick at moving one axis, and only in pieces of 8 bytes or in long runs.
         by_colour = self.tail.weight.view(4, self.channels, -1).transpose(0, 1).flatten(0, 1)
-        pairs = F.linear(features, by_colour * noise_level).reshape(-1, 2 * self.channels, 2).transpose(0, 1)
+        pairs = F.linear(features, by_colour).reshape(-1, 2 * self.channels, 2).transpose(0, 1)
         rows = pairs.reshape(self.channels, 2, -1, width).transpose(1, 2)
         return rows.reshape(1, self.channels, height, width)
 
@@ -208,8 +198,7 @@ class Fast(Network):
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         convolutions = [module.weight for module in self.modules() if isinstance(module, Conv)]
-        inner = (f"meter.{part}.{layer}.weight" for part in ("cells", "summary") for layer in (0, 2))
-        return convolutions + [self.get_parameter(name) for name in inner]
+        return convolutions + self.meter.hidden_matrices()
 
     @torch.no_grad()
     def round_weights(self) -> None:
@@ -228,9 +217,9 @@ class Fast(Network):
         return network
 
 
-def _geometry(depths: Sequence[int], refining: int, block: type[Block | GatedBlock]) -> Geometry:
+def _geometry(depths: Sequence[int], refining: int, block: type[Block | GatedBlock], cell: int) -> Geometry:
     """Follows what a kept part depends on: from the tail down the U's way out, then back up its way in."""
-    alignment, radius = 2 ** len(depths), FILTER_REACH + 2 * block.reach * refining
+    alignment, radius = max(2 ** len(depths), cell), FILTER_REACH + 2 * block.reach * refining
     reaches = [2 * block.reach * depth << index for index, depth in enumerate(depths)]
     for index, reach in enumerate(reaches[:-1]):
         radius = round_up(radius + reach, 4 << index)  # to whole cells of the next scale

@@ -115,7 +115,7 @@ class HDCNN(Network):
                 for parameter in self.last.parameters():
                     parameter.zero_()
 
-    def forward(self, noisy: Tensor, profile: Tensor | None = None) -> Tensor:
+    def forward(self, noisy: Tensor, *noise: Tensor) -> Tensor:
         # One channel has no layout of its own, so the first layer may come out in either.
         features = self.first(noisy).contiguous(memory_format=torch.channels_last)
         return noisy - self.last(self.fb(self.rvb(self.db(features))))

@@ -4,10 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from degrain.noise import LEVEL_FLOOR, PROFILE_SIZE
+from degrain.noise import CELL, LEVEL_FLOOR, PROFILE_SIZE
 
 SCALES, FILTERS, WIDTH, HEADS, HEAD_WIDTH = 3, 32, 128, 8, 16
-CELL = 8
 
 
 def without_mean(kernels: Tensor) -> Tensor:
@@ -40,6 +39,11 @@ class Meter(nn.Module):
             nn.SiLU(),
             nn.Linear(WIDTH, PROFILE_SIZE - 1),
         )
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        return [
+            self.get_parameter(f"{part}.{layer}.weight") for part in ("cells", "summary") for layer in (0, 2)
+        ]
 
     def forward(self, patches: Tensor, pictures: int = 1) -> Tensor:
         """One profile for each of `pictures` equal runs of patches."""

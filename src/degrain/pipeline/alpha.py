@@ -6,9 +6,7 @@ import numpy as np
 
 from degrain.core.stack import Plane
 from degrain.core.types import Pixels
-
-MARGIN = 8
-"""How far the visible picture is continued under the transparency."""
+from degrain.pipeline.gaps import mirror_into_gaps
 
 
 def continued(plane: Plane) -> Plane:
@@ -16,15 +14,7 @@ def continued(plane: Plane) -> Plane:
     if plane.alpha is None or (visible := plane.alpha != 0).all():
         return plane
     result = plane.pixels.copy()
-    # Views in which each of the four directions runs down the first axis.
-    views = [(np.rot90(result, turns), np.rot90(visible, turns)) for turns in range(4)]
-    edges = [np.nonzero(seen[:-1] & ~seen[1:]) for _, seen in views]
-    for step in range(MARGIN, 0, -1):  # The nearest edge has the last word.
-        for (turned, seen), (rows, columns) in zip(views, edges, strict=True):
-            outside, inside = np.minimum(rows + step, len(seen) - 1), np.maximum(rows + 1 - step, 0)
-            inside = np.where(seen[inside, columns], inside, rows)
-            hidden = ~seen[outside, columns]
-            turned[outside[hidden], columns[hidden]] = turned[inside[hidden], columns[hidden]]
+    mirror_into_gaps(result, visible)
     return replace(plane, pixels=result)
 
 

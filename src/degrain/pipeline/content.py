@@ -1,12 +1,10 @@
 """Finds the part of a plane that can hold noise."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 
 from degrain.core.pixels import strips, thinned
 from degrain.core.types import Pixels
+from degrain.pipeline.drawn import is_drawn
 from degrain.pipeline.tiling import Box
 
 FRAME_LENGTH = 16
@@ -16,18 +14,13 @@ FRAME_LENGTH = 16
 def find_content(plane: Pixels) -> tuple[Box, Pixels] | None:
     """Where the noise can be, and a view of it: inside any plain frame, with one channel if all are equal.
 
-    None for a plane that cannot be noisy, because no channel has more than two values.
+    None for a plane that cannot be noisy, such as a mask or an image of labels.
     """
     box = _inside_frame(plane)
     content = plane[box.slices]
-    if content.size == 0 or _is_two_level(content):
+    if content.size == 0 or all(map(is_drawn, np.moveaxis(content, 2, 0))):
         return None
     return box, content[..., :1] if content.shape[2] == 3 and _is_grey(content) else content
-
-
-def contents_of(planes: Iterable[Pixels]) -> list[Pixels]:
-    """The content of each plane that has any."""
-    return [found[1] for found in map(find_content, planes) if found]
 
 
 def _inside_frame(plane: Pixels) -> Box:
@@ -45,16 +38,6 @@ def _unframed(lines: Pixels) -> tuple[int, int]:
 
     first = plain(lines)
     return first, len(lines) - plain(lines[first:][::-1])
-
-
-def _is_two_level(plane: Pixels) -> bool:
-    for channel in np.moveaxis(plane, 2, 0):
-        levels: set[Any] = set()
-        for part in (thinned(channel, 8), thinned(channel), *(channel[rows] for rows in strips(channel))):
-            levels.update(np.unique(part[np.isfinite(part)])[:3])
-            if len(levels) > 2:
-                return False
-    return True
 
 
 def _is_grey(plane: Pixels) -> bool:

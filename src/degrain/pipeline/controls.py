@@ -10,7 +10,7 @@ from degrain.errors import InputError
 
 LUMA_WEIGHTS = (0.299, 0.587, 0.114)
 """Rec. 601, as in JPEG."""
-MOST_STRENGTH = 1
+MOST_STRENGTH = 2
 
 
 @dataclass(frozen=True)

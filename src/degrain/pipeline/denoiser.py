@@ -14,6 +14,7 @@ from degrain.core.arrays import Axes, array_stack, as_array
 from degrain.core.pixels import as_dtype
 from degrain.core.stack import Index, Plane, Stack
 from degrain.core.types import SAMPLES, Backend, Pixels, Progress
+from degrain.errors import InputError
 from degrain.models.card import Card
 from degrain.models.catalog import WEIGHTS, Model, choose_model, find_models
 from degrain.pipeline.controls import Controls, check_sigma
@@ -72,7 +73,9 @@ class Denoiser:
         def target(index: Index) -> Pixels:
             return targets.read(index).pixels
 
-        prepare = partial(Prepared, self.runner, sigma=sigma, with_noise=False)
+        def prepare(samples: Sequence[Pixels]) -> Prepared:
+            return Prepared(self.runner, [], sigma)  # nobody asks for their noise
+
         if side_by_side:
             loop = StackLoop(prepare, controls, self.runner.threads, unsplit_pixels=math.inf, target=target)
         else:
@@ -89,7 +92,9 @@ class Denoiser:
     __call__ = denoise
 
     def prepare(self, planes: Sequence[ArrayLike], *, sigma: float | None = None) -> Prepared:
-        """Fix the value scale of one channel from sample planes: a photo, or a few planes of a stack."""
+        """Measure the noise of a photo, or of a few planes of one channel of a stack."""
+        if len(planes) == 0:
+            raise InputError("prepare needs at least one plane")
         return Prepared(self.runner, planes, sigma)
 
     def estimate_noise(self, image: ArrayLike, *, axes: Axes = None) -> float:

@@ -55,6 +55,6 @@ def _blank_share(part: Pixels, scale: Scale) -> float:
     lines = part[::4, : part.shape[1] // 16 * 16 or None, part.shape[2] // 2]
     runs = lines.reshape(-1, min(16, lines.shape[1]))
     blank = (runs == runs[:, :1]).all(axis=1)
-    if (outliers := scale.outliers(runs)) is not None:
-        blank |= outliers.mean(axis=1) > 0.25
+    if (hidden := scale.hidden(runs)) is not None:
+        blank |= hidden.mean(axis=1) > 0.25
     return np.count_nonzero(blank) / len(blank)

@@ -1,59 +1,43 @@
-"""Denoises the planes of one channel, on a value scale that is fixed once."""
+"""Denoises the planes of one channel, each as its own noise demands."""
 
-import hashlib
+import math
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from degrain.core.pixels import as_dtype, as_hwc, as_pixels, split_mask
+from degrain.core.pixels import as_dtype, as_hwc, as_pixels, split_mask, strips
 from degrain.core.stack import Plane
 from degrain.core.types import NETWORK_COLOURS, Floats, Pixels, Progress
 from degrain.errors import InputError
-from degrain.models.catalog import Model
 from degrain.pipeline import masks, rounding
-from degrain.pipeline.calibration import Calibration, calibrate, channel_scale, noise_level
-from degrain.pipeline.content import contents_of
+from degrain.pipeline.calibration import Calibration, calibrate, noise_level
 from degrain.pipeline.controls import Controls, check_sigma
 from degrain.pipeline.running import Runner
 from degrain.pipeline.tiling import Box
 
 
 class Prepared:
-    """A model fitted to one picture, or to one channel of a stack. Made by `Denoiser.prepare`.
+    """A model that has measured one picture, or samples of one channel. Made by `Denoiser.prepare`.
 
-    A stack has one value scale, so that nothing flickers, but its noise is measured on each plane, as deep
-    planes can be much noisier than shallow ones. It keeps none of the samples, is thread-safe, and pickles.
+    A plane's result depends on that plane alone; a sample is just not measured again. It keeps none of the
+    samples, is thread-safe, and pickles.
     """
 
     noise: float
     """The RMS of the samples' noise in their units: sigma if that was given, else as measured."""
 
-    def __init__(
-        self, runner: Runner, planes: Sequence[ArrayLike], sigma: float | None, *, with_noise: bool = True
-    ) -> None:
-        """A caller that will not read `noise` saves its measuring with `with_noise=False`."""
+    def __init__(self, runner: Runner, planes: Sequence[ArrayLike], sigma: float | None) -> None:
         check_sigma(sigma)
-        if len(planes) == 0:
-            raise InputError("prepare needs at least one plane")
-        samples = [as_hwc(plane) for plane in planes]
-        contents = contents_of(samples)
-        self._runner, self._dtype = runner, samples[0].dtype
-        self._sigma = None if sigma is None else float(sigma)
-        self._scale = channel_scale(contents)
-        self._profiles: dict[bytes, Floats] = {}
-        self.sample_calibration: Calibration | None = None
-        """That of the only sample, if measuring its noise took one."""
-
-        if sigma is not None or self._scale is None:
-            self.noise = self._sigma or 0.0
-        elif with_noise:
-            if len(samples) == 1:
-                self.sample_calibration = calibrate(samples[0], self._scale, None, runner.models, self._learn)
-            measured = self.sample_calibration.noise if self.sample_calibration else None
-            if measured is None:
-                measured = noise_level(contents, self._scale, runner.models, runner.measure)
-            self.noise = measured
+        self._runner, self._sigma = runner, None if sigma is None else float(sigma)
+        self._known: dict[int, Calibration | None] = {}
+        samples, levels = [as_hwc(plane) for plane in planes], []
+        for sample in samples if sigma is None else ():
+            self._known[_digest(sample)] = calibration = calibrate(sample, None, runner)
+            if calibration is not None:
+                levels.append(noise_level(sample, calibration, runner))
+        self.noise = self._sigma or math.hypot(*levels) / math.sqrt(len(levels) or 1)
 
     def denoise(
         self,
@@ -78,7 +62,7 @@ class Prepared:
     def removed(self, plane: ArrayLike, region: tuple[int, int, int, int] | None = None) -> Floats:
         """The noise removed at full strength from (top, left, height, width), in the image's units.
 
-        A part of a stretched grey plane lacks the small constant that keeps the whole plane's mean.
+        At a few photons a pixel, a part lacks the small correction that keeps the whole plane's mean.
         """
         source = as_hwc(plane)
         whole = Box(0, 0, *source.shape[:2])
@@ -89,10 +73,11 @@ class Prepared:
         return result[..., 0] if np.ndim(plane) == 2 else result
 
     def calibrate(self, plane: Pixels) -> Calibration | None:
-        """The calibration of an HWC plane on this channel's scale, or None if it has no noise."""
-        if plane.dtype != self._dtype:
-            raise InputError(f"this plane is {plane.dtype}, but those prepared for were {self._dtype}")
-        return calibrate(plane, self._scale, self._sigma, self._runner.models, self._recall)
+        """The calibration of an HWC plane, or None if it has no noise."""
+        # Only its values can tell a sample: its buffer may have been refilled.
+        if self._known and (digest := _digest(plane)) in self._known:
+            return self._known[digest]
+        return calibrate(plane, self._sigma, self._runner)
 
     def denoise_into(
         self,
@@ -101,9 +86,8 @@ class Prepared:
         controls: Controls,
         progress: Progress | None,
         threads: int | None,
-        known: Calibration | None = None,
     ) -> None:
-        """Like `denoise`, from one HWC array into another. `known` is the plane's calibration, if at hand."""
+        """Like `denoise`, from one HWC array into another."""
 
         dither = rounding.Dither.of(plane)
 
@@ -111,7 +95,7 @@ class Prepared:
             dither.subtract(values, removed, out[box.slices].transpose(2, 0, 1), box.top, box.left)
 
         whole = Box(0, 0, *plane.shape[:2])
-        calibration = None if controls.keep_everything else known or self.calibrate(plane)
+        calibration = None if controls.keep_everything else self.calibrate(plane)
         if calibration is None or calibration.frame != whole:
             out[...] = plane
         if calibration is not None:
@@ -132,14 +116,9 @@ class Prepared:
             self._runner.run(plane, calibration, region, Controls(), store, progress)
         return result
 
-    def _learn(self, model: Model, patches: Floats) -> Floats:
-        return self._profiles.setdefault(_digest(patches), self._runner.measure(model, patches))
 
-    def _recall(self, model: Model, patches: Floats) -> Floats:
-        # A photo comes back to be denoised. Only its values can tell: its buffer may have been refilled.
-        known = self._profiles.get(_digest(patches)) if self._profiles else None
-        return self._runner.measure(model, patches) if known is None else known
-
-
-def _digest(patches: Floats) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(patches).data).digest()
+def _digest(plane: Pixels) -> int:
+    digest = zlib.crc32(f"{plane.dtype.str}{plane.shape}".encode())
+    for rows in strips(plane):
+        digest = zlib.crc32(plane[rows].tobytes(), digest)
+    return digest

@@ -12,13 +12,14 @@ import numpy as np
 from degrain.backends import open_backend
 from degrain.core.forking import postponing_forks
 from degrain.core.pixels import strips
-from degrain.core.threads import check_threads, usable_cores
+from degrain.core.threads import check_threads, map_in_order, usable_cores
 from degrain.core.types import Backend, Floats, Pixels, Progress
 from degrain.errors import InputError, ModelError
 from degrain.models.card import Card
 from degrain.models.catalog import Model, choose_model, find_models
 from degrain.pipeline.calibration import Calibration
 from degrain.pipeline.controls import Controls
+from degrain.pipeline.noise_map import Mapper
 from degrain.pipeline.tiling import DEFAULT_OVERLAP, TILE_COST, Box, TiledRun
 
 TILE_PIXELS = 1_800_000
@@ -75,13 +76,25 @@ class Runner:
                 self._backends[model.folder] = self._open_model(model.folder, model.card)
             return self._backends[model.folder]
 
-    def measure(self, model: Model, patches: Floats) -> Floats:
-        """The noise profile of NCHW patches. Weights without a meter borrow that of `fast`."""
-        if not model.card.takes_profile:
-            return _fast().measure(choose_model(_fast().models, patches.shape[1], None), patches)
+    def profile(self, model: Model, patches: Floats) -> Floats:
+        return self._measure(model, _as_taken(patches, model.card))[0][0]
+
+    def mapper(self, model: Model, channels: int) -> Mapper:
+        if not model.card.takes_map:
+            return _fast().mapper(choose_model(_fast().models, channels, None), channels)
+
+        def read(limits: Floats, window: Callable[[], Floats]) -> tuple[Floats, Floats]:
+            spectrum, log_levels = self._measure(model, _as_taken(window()[None], model.card), limits[None])
+            return spectrum[0], log_levels[0, 0]
+
+        return lambda windows, limits: map_in_order(
+            partial(read, limits), windows, min(self.threads, len(windows))
+        )
+
+    def _measure(self, model: Model, *inputs: Floats) -> list[Floats]:
         backend = self.backend(model)
-        with postponing_forks():
-            return backend.measure(_as_taken(patches, model.card)).reshape(-1)
+        with postponing_forks(), self._slots:
+            return backend.measure(*inputs)
 
     def tile_pixels(self, card: Card, shape: tuple[int, ...], workers: int) -> int:
         """The size of the largest tile, for a picture of this shape."""
@@ -105,6 +118,8 @@ class Runner:
         region = region.overlap(frame).within(frame)
         if not (region.height and region.width):
             return
+        if controls.strength > 1:
+            calibration = calibration.stronger(controls.strength)
 
         def write(box: Box, noise: Floats) -> None:
             if not math.isfinite(noise.sum()):
@@ -139,20 +154,20 @@ class Runner:
         else:
             tiled.blended(card.geometry.tile, self._overlap, GPU_BATCH if self._on_gpu else BATCH)
         if keeps_mean:
-            hidden = scale.outliers(content[..., 0])
-            if hidden is None or not hidden.all():
-                held -= np.float32(held[0].mean(dtype=np.float64, where=True if hidden is None else ~hidden))
+            held -= calibration.mean_of(held[0], content)
             write(region, held)
 
     def _denoise_tiles(
         self, backend: Backend, calibration: Calibration, batch: Floats, tiles: list[Box]
     ) -> Floats:
         """Run the network on a grey or colour batch, whichever its weights are for."""
-        card, channels, profile = calibration.model.card, batch.shape[1], calibration.profile_for(tiles)
-        with postponing_forks(), self._slots:
-            if channels > card.channels:
-                return np.concatenate([backend(batch[:, [c]], profile) for c in range(channels)], axis=1)
-            clean = backend(_as_taken(batch, card), profile)
+        card, results = calibration.model.card, []
+        # Only a network that is told nothing of the place gets more than one tile at a time.
+        for part, noisy in enumerate(np.split(batch, max(batch.shape[1] // card.channels, 1), axis=1)):
+            taken = _as_taken(calibration.mended(part, noisy, tiles[0]), card)
+            with postponing_forks(), self._slots:
+                results.append(backend(taken, *calibration.guide(part, tiles[0])))
+        clean = results[0] if len(results) == 1 else np.concatenate(results, axis=1)
         return clean if clean.shape == batch.shape else clean.mean(axis=1, keepdims=True)
 
 

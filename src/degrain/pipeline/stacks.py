@@ -1,4 +1,4 @@
-"""The one loop over the planes of stacks, for arrays and files alike. Each channel has one value scale."""
+"""The one loop over the planes of stacks, for arrays and files alike."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ from degrain.pipeline.controls import Controls
 from degrain.pipeline.prepared import Prepared
 
 STACK_SAMPLES = 9
-"""How many planes, spread through a channel, fix its value scale."""
+"""How many planes, spread through a channel, are measured to report its noise."""
 DECODED_MEMORY = 256 * 2**20
 """The bytes of decoded input that are held at once: three 24-megapixel photos. A larger plane runs alone."""
 
@@ -25,7 +25,7 @@ Summary = TypeVar("Summary")
 
 
 def sample_indices(stack: Stack[Any], channel: int) -> list[Index]:
-    """The planes that fix a channel's value scale. A file's are fewer where they would fill the memory."""
+    """The planes that stand for a channel. A file's are fewer where they would fill the memory."""
     # Channels that alternate are in use together, so they share it.
     alternate = math.prod(stack.shape[: max(stack.axes.find("C"), 0)]) > 1
     fitting = DECODED_MEMORY // max(stack.plane_bytes * (stack.length("C") if alternate else 1), 1)
@@ -84,37 +84,25 @@ class StackLoop:
 
         def task(number: int, place: tuple[Stack[AnyPlane], Index]) -> Callable[[], AnyPlane]:
             """It alone holds the input, whose memory is then free by the time that an encoder needs some."""
-            return partial(self._denoise, number, *place, *reader.read(*place))
+            return partial(self._denoise, number, place[1], *reader.read(*place))
 
         return map_in_order(lambda job: job(), map(task, count(), places), self.workers)
 
-    def _denoise(
-        self, number: int, stack: Stack[AnyPlane], index: Index, plane: AnyPlane, parts: list[Prepared]
-    ) -> AnyPlane:
+    def _denoise(self, number: int, index: Index, plane: AnyPlane, parts: list[Prepared]) -> AnyPlane:
         result = self.target(index) if self.target else np.empty(plane.pixels.shape, self.dtype(plane))
         with masks.filling(result, plane) as pixels:
-            self._denoise_into(pixels, number, stack, index, plane, parts)
+            self._denoise_into(pixels, number, plane, parts)
         return self.finish(plane, replace(plane, pixels=result))
 
-    def _denoise_into(
-        self,
-        pixels: Pixels,
-        number: int,
-        stack: Stack[Any],
-        index: Index,
-        plane: Plane,
-        parts: list[Prepared],
-    ) -> None:
+    def _denoise_into(self, pixels: Pixels, number: int, plane: Plane, parts: list[Prepared]) -> None:
         noisy, clean = alpha.continued(masks.with_gaps(plane)), replace(plane, pixels=pixels)
-        is_the_sample = noisy is plane and math.prod(stack.shape) == stack.length("C")
         threads = 1 if math.prod(pixels.shape[:2]) <= self.unsplit_pixels else None
 
         def report(done: int, share: float) -> None:
             self.progress(number, (done + share) / len(parts))
 
         for done, (part, source, out) in enumerate(zip(parts, noisy.parts, clean.parts, strict=True)):
-            known = part.sample_calibration if is_the_sample else None
-            part.denoise_into(source, out, self.controls, partial(report, done), threads, known)
+            part.denoise_into(source, out, self.controls, partial(report, done), threads)
         if plane.bits:
             np.minimum(pixels, plane.white, out=pixels)
         alpha.restore(pixels, plane)

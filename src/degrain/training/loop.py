@@ -178,7 +178,7 @@ class _Run:
         data, tile = self.recipe.data, self.network.geometry.tile
         if tile and (data.patch != tile or data.batch < 2):
             raise TrainingError(f"this network needs data.patch = {tile} and a data.batch of 2 or more")
-        if self.network.takes_profile and data.patch % METER_PATCH:
+        if self.network.guide and data.patch % METER_PATCH:
             raise TrainingError(f"this network needs a data.patch that is a multiple of {METER_PATCH}")
 
     def _open_log(self) -> SummaryWriter:

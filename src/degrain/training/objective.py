@@ -9,12 +9,11 @@ from torch.nn import functional as F
 
 from degrain.errors import TrainingError
 from degrain.networks.base import Network
-from degrain.noise import METER_PATCH
 from degrain.training.data.examples import Examples
+from degrain.training.data.profiles import by_pixel
+from degrain.training.metering import read_noise
 from degrain.training.recipe import Recipe
-
-PROFILE_JITTER = 0.03
-"""A whole picture's profile differs a little from that of any part of it."""
+from degrain.training.synthesis.imaging import EXAMPLE
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -24,21 +23,26 @@ def has_bfloat16(device: torch.device) -> bool:
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
-def error_floor(noise_level: Tensor) -> Tensor:
-    """About half the squared error that is usual at a noise level.
+def even_weighting(examples: Examples) -> tuple[Tensor | float, Tensor]:
+    """Weights for the squared errors, and about half of the mean that is usual at the examples' noise.
 
-    Without it, flat or clean examples, whose errors are tiny, take over the log loss at the cost of edges.
+    Without that floor, flat or clean examples, whose errors are tiny, take over the log loss.
     """
-    return (1 + 0.6 * (255 * noise_level) ** 1.25) / 255**2
+    return 1, (1 + 0.6 * (255 * examples.profile[:, 0].exp()) ** 1.25) / 255**2
 
 
-def squared_errors(stack: Tensor, target: Tensor) -> Tensor:
-    return (stack - target).square().mean((1, 2, 3, 4))
+def local_weighting(examples: Examples) -> tuple[Tensor | float, Tensor]:
+    """The same, such that an error in a quiet part counts as much as one in a loud part."""
+    power, faint = examples.levels.square(), (2.5 * examples.faint).square()
+    # A cell beside a loud one holds part of its edge, which cannot be as exact.
+    around = F.avg_pool2d(power.flatten(0, 1), 3, 1, 1, count_include_pad=False).view(power.shape)
+    power = torch.maximum(power, around / 2)
+    unit = power + faint + 0.03 * power.mean(EXAMPLE, keepdim=True)
+    return by_pixel(1 / unit), ((0.045 * power + faint) / unit).mean(EXAMPLE) + 0.005
 
 
-def meter_loss(measured: Tensor, examples: Examples) -> Tensor:
-    misses = F.smooth_l1_loss(measured, examples.profile, reduction="none", beta=0.05)
-    return ((misses[:, :1] + misses[:, 1:-1].mean(1, keepdim=True)) * examples.target_is_clean).mean()
+def squared_errors(stack: Tensor, target: Tensor, weights: Tensor | float = 1) -> Tensor:
+    return ((stack - target).square() * weights).mean(EXAMPLE)
 
 
 class Objective(nn.Module):
@@ -49,61 +53,48 @@ class Objective(nn.Module):
     ) -> None:
         super().__init__()
         settings = recipe.optimiser
-        if settings.loss == "meter" and not network.takes_profile:
+        if settings.loss == "meter" and not network.guide:
             raise TrainingError("optimiser.loss is 'meter', but this network has no meter")
-        self.trains_meter = network.takes_profile and (settings.loss == "meter" or not recipe.network.meter)
+        self.trains_meter = bool(network.guide) and (settings.loss == "meter" or not recipe.network.meter)
         network.requires_grad_(settings.loss != "meter")
-        if network.takes_profile:
+        if network.guide:
             network.get_submodule("meter").requires_grad_(self.trains_meter)
         self.network, self.loss, self.device = network, settings.loss, device
         self.teacher, self.batch_pixels = teacher, recipe.data.batch * recipe.data.patch**2
         self.autocasts = settings.precision == "auto" and has_bfloat16(device)
 
     def forward(self, examples: Examples) -> Tensor:
+        reading = read_noise(self.network, examples.noisy)
+        loss = examples.noisy.new_zeros(())
+        if reading and self.trains_meter:
+            loss = (reading.loss(examples) * examples.target_is_clean[:, 0]).mean()
         if self.loss == "meter":
-            return meter_loss(self.measure(examples.noisy), examples)
-        profile, measured = self.noise_profiles(examples.noisy, examples.profile)
-        denoised = self.run(self.network, examples.noisy, profile)
+            return loss
+        guide = reading.guide(examples) if reading else ()
+        is_local = self.network.takes_map and self.loss == "log-mse"
+        weights, floor = (local_weighting if is_local else even_weighting)(examples)
+        denoised = self.run(self.network, examples.noisy, guide)
         if self.teacher is None:
-            errors = squared_errors(denoised, examples.target)
+            errors = squared_errors(denoised, examples.target, weights)
         else:
             # The teacher's result lacks what no network can predict, which would only shake the gradient.
             # Its own error is added, so that each example counts as much as it does without a teacher.
             with torch.no_grad():
-                teacher_result = self.run(self.teacher.eval(), examples.noisy, profile)
-            errors = squared_errors(denoised, teacher_result) + squared_errors(
-                teacher_result, examples.target
-            )
+                own = read_noise(self.teacher.eval(), examples.noisy)
+                taught = self.run(self.teacher, examples.noisy, own.guide(examples) if own else ())
+            errors = squared_errors(denoised, taught, weights)
+            errors = errors + squared_errors(taught, examples.target, weights)
         if self.loss == "log-mse":  # every noise level then counts alike
-            loss = (errors + error_floor(examples.profile[:, 0].exp())).log().mean()
-        else:
-            loss = errors.mean() * (denoised[0, 0].numel() / 2 if self.loss == "half-sum" else 1)
-        return loss + meter_loss(measured, examples) if self.trains_meter and measured is not None else loss
+            return loss + (errors + floor).log().mean()
+        return loss + errors.mean() * (denoised[0, 0].numel() / 2 if self.loss == "half-sum" else 1)
 
-    def measure(self, noisy: Tensor) -> Tensor:
-        patches = noisy.flatten(0, 1).unfold(2, METER_PATCH, METER_PATCH).unfold(3, METER_PATCH, METER_PATCH)
-        patches = patches.permute(0, 2, 3, 4, 5, 1).flatten(0, 2).permute(0, 3, 1, 2)
-        return self.network.get_submodule("meter")(patches, len(noisy))
-
-    def noise_profiles(self, noisy: Tensor, known: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
-        """Each patch's profile, and what the meter found. Only stated `known` profiles are used."""
-        if not self.network.takes_profile:
-            return None, None
-        measured = self.measure(noisy)
-        profile = measured.detach()
-        if self.training:
-            profile = profile + F.pad(PROFILE_JITTER * torch.randn_like(profile[:, 1:]), (0, 1))
-        if known is not None:
-            profile = torch.where(known[:, -1:] == 0, known, profile)
-        return profile[:, None].expand(-1, noisy.shape[1], -1).flatten(0, 1), measured
-
-    def run(self, network: Network, noisy: Tensor, profile: Tensor | None) -> Tensor:
+    def run(self, network: Network, noisy: Tensor, guide: tuple[Tensor, ...]) -> Tensor:
         batch = noisy.flatten(0, 1).contiguous(memory_format=torch.channels_last)
         with torch.autocast(self.device.type, torch.bfloat16, self.autocasts, cache_enabled=False):
-            return network(batch, profile).reshape(noisy.shape)
+            return network(batch, *guide).reshape(noisy.shape)
 
     @torch.no_grad()
-    def infer(self, noisy: Tensor, known: Tensor | None = None) -> Tensor:
+    def infer(self, noisy: Tensor, stating: Examples | None = None) -> Tensor:
         """A stack denoised as at inference, in pieces that are no larger than a training batch."""
         count = max(self.batch_pixels // noisy[0, :, 0].numel(), 1)
         training, denoised = self.training, torch.empty_like(noisy)
@@ -112,11 +103,11 @@ class Objective(nn.Module):
             with torch.compiler.set_stance("force_eager"):  # other shapes and modes are not worth compiling
                 for first in range(0, len(noisy), count):
                     piece = slice(first, first + count)
-                    profile, _ = self.noise_profiles(noisy[piece], None if known is None else known[piece])
-                    for tile in self._tiles(noisy.shape[-1]):
-                        denoised[piece, ..., *tile] = self.run(
-                            self.network, noisy[piece, ..., *tile], profile
-                        )
+                    reading = read_noise(self.network, noisy[piece])
+                    guide = reading.guide(stating and stating.pick(piece)) if reading else ()
+                    for rows, columns in self._tiles(noisy.shape[-1]):
+                        part = piece, ..., rows, columns
+                        denoised[part] = self.run(self.network, noisy[part], guide)
         finally:
             self.train(training)
         return denoised

@@ -51,6 +51,12 @@ class DataSettings:
     """The share of them that are sharpened and made vivid."""
     shapes: float = 0.0
     """The share of clean pictures that are drawn shapes, lines and gratings."""
+    screens: float = 0.0
+    """The share of clean pictures that get a dot screen or a weave."""
+    textures: float = 0.0
+    """The share of clean pictures that are picked for being all fine detail."""
+    blanks: float = 0.0
+    """The share of examples that get an area of one value, and the share that get a quieter one."""
     vary_pairs: float = 0.0
     """The share of real pairs whose noise is weakened and whose scene is altered."""
     reuse: int = 1

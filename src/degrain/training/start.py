@@ -49,35 +49,43 @@ def starting_point(recipe: Recipe, split: Split, folder: Path) -> Checkpoint:
     if settings.architecture not in ("", architecture):
         raise TrainingError(f"{settings.start} is a {architecture} network, not {settings.architecture}")
 
+    donor, donor_stages = _named_network(settings.meter, channels) if settings.meter else (None, [])
+    if donor and not weights and architecture == "fast":
+        arguments = arguments | {"local": donor.takes_map}  # the form that can use that meter
     torch.manual_seed(recipe.seed)
     arguments = arguments | settings.arguments
     network = networks.build(architecture, channels, arguments)
     # A deeper network may grow from a shallower one: its new blocks start near the identity.
     if weights and network.load_state_dict(adapt_channels(weights, network), strict=False).unexpected_keys:
         raise TrainingError(f"{settings.start} has layers that the recipe's network.arguments leave out")
-    if settings.meter:
-        _copy_meter(network, settings.meter)
+    # A stored model that takes a profile has the meter which `fast` had then, and keeps it.
+    if donor and not (weights and network.takes_profile and donor.takes_map):
+        _copy_meter(network, donor, settings.meter)
+        tunings = (stage for stage in donor_stages if stage["recipe"]["optimiser"]["loss"] == "meter")
+        stages = [*stages, *(stage for stage in tunings if stage not in stages)]
     arguments = networks.all_arguments(architecture, arguments)
     record = Record(_as_stored(recipe), architecture, arguments, channels, data, stages, data_digest=digest)
     return Checkpoint(record, network.state_dict(), {})
 
 
 def load_teacher(network: Network, name: str) -> Network:
-    teacher = _named_network(name, network.channels)
+    teacher, _ = _named_network(name, network.channels)
     if type(teacher) is not type(network) or teacher.channels != network.channels:
         raise TrainingError(f"network.teacher is {name}, but that has another architecture or other channels")
     return teacher.eval().requires_grad_(False)
 
 
-def _named_network(name: str, channels: int) -> Network:
+def _named_network(name: str, channels: int) -> tuple[Network, list[dict[str, Any]]]:
+    """The network of a run or a model, and the stages that trained it."""
     if (Path(name) / CHECKPOINT).is_file():
-        return read_checkpoint(Path(name)).network()
-    return load_network(choose_model(find_models(name), channels, None).folder)
+        checkpoint = read_checkpoint(Path(name))
+        return checkpoint.network(), checkpoint.record.stages()
+    model = choose_model(find_models(name), channels, None)
+    return load_network(model.folder), model.card.stages
 
 
-def _copy_meter(network: Network, name: str) -> None:
-    donor = _named_network(name, network.channels)
-    if not (network.takes_profile and donor.takes_profile and donor.channels == network.channels):
+def _copy_meter(network: Network, donor: Network, name: str) -> None:
+    if not network.guide or (donor.guide, donor.channels) != (network.guide, network.channels):
         raise TrainingError(f"network.meter is {name}, but that has no meter that fits this network")
     network.get_submodule("meter").load_state_dict(donor.get_submodule("meter").state_dict())
 

@@ -18,6 +18,6 @@ class Validation:
         """Mean PSNR for each kind of example. For noisy pictures alone, it is against their noisy targets."""
         scores = {}
         for kind, examples in self.examples.items():
-            errors = squared_errors(self.objective.infer(examples.noisy, examples.profile), examples.target)
+            errors = squared_errors(self.objective.infer(examples.noisy, examples), examples.target)
             scores[kind] = round(float(-10 * errors.clamp_min(1e-6).log10().mean()), 3)
         return scores

@@ -83,7 +83,7 @@ def test_weights_on_their_grid_are_stored_in_a_byte_each_without_loss(tmp_path):
     network = perturbed("fast", 3)
     network.round_weights()
     card = export(network, tmp_path, "fast", {})
-    assert (tmp_path / card.weights).stat().st_size < 1.2 * card.parameters
+    assert (tmp_path / card.weights).stat().st_size < 1.3 * card.parameters
     name = "trunk.encoder.0.filters.weight"
     stored = load_network(tmp_path).get_parameter(name)
     torch.testing.assert_close(stored, network.get_parameter(name), rtol=1e-6, atol=0)

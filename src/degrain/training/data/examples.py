@@ -8,18 +8,31 @@ import torch
 from torch import Tensor
 
 from degrain.errors import TrainingError
+from degrain.noise import CELL
 from degrain.training.data.neighbours import neighbour_pair
 from degrain.training.data.patches import PatchSampler
-from degrain.training.data.profiles import stated_profiles, true_profiles
+from degrain.training.data.profiles import stated_profiles, true_levels, true_profiles, true_spectra
 from degrain.training.recipe import Recipe
-from degrain.training.synthesis import kinds, scenes
+from degrain.training.synthesis import instruments, kinds, patterns, scenes
 from degrain.training.synthesis.draws import Draws
-from degrain.training.synthesis.imaging import with_channels
+from degrain.training.synthesis.imaging import EXAMPLE, pool, with_channels
 
-ROLE_OF_KIND = {"white": "clean", **dict.fromkeys(kinds.KINDS, "clean"), "pairs": "pairs", "noisy": "noisy"}
+ROLE_OF_KIND = {
+    **dict.fromkeys(["white", *kinds.KINDS, *instruments.KINDS], "clean"),
+    "pairs": "pairs",
+    "noisy": "noisy",
+}
 """The role of the files that each kind of example is made from."""
 STATED_SHARE = 0.7
-"""How often a network that takes a profile is told the sigma of white noise."""
+"""How often a network is told the sigma of white noise."""
+SCREENS_AMONG = {"clean": 4, "prints": 2, "white": 0.5, "photo": 0.5, "shot": 0, "speckle": 0}
+"""Factors on `data.screens`: a screen is most easily taken for noise where there is none."""
+TEXTURES_AMONG = {"clean": 3, "photo": 0.5, "speckle": 0.5}
+MOSTLY_WHITE = {"white", "shot", "counts", "speckle"}
+"""Only these may end abruptly. A patch of any other noise could not be told from a lawn."""
+CANDIDATES = 10
+"""A texture is the best of so many patches."""
+FAINT_IN_BYTES = 0.5 / 255
 LOT_PIXELS = {"cuda": 24_000_000, "cpu": 1_000_000}
 """Examples are made in lots of this size, which hides the cost of launching many small operations."""
 
@@ -31,8 +44,14 @@ class Examples(NamedTuple):
     """The noise's true profile, or the one that the user would state. Its last entry tells which."""
     target_is_clean: Tensor
     """1 where the target is free of noise, so that the profile can be trusted."""
+    levels: Tensor
+    """The noise's RMS in each cell."""
+    spectrum: Tensor
+    """All zero where the user would state the level."""
+    faint: Tensor
+    """A level below which the target is not to be trusted: training pictures have noise of their own."""
 
-    def pick(self, chosen: Tensor) -> "Examples":
+    def pick(self, chosen: Tensor | slice) -> "Examples":
         return Examples(*(part[chosen] for part in self))
 
 
@@ -73,8 +92,9 @@ class ExampleMaker:
             del made
             for use in range(data.reuse):
                 if use:
-                    noisy, target = (stack.flip(-1 - use % 2) for stack in examples[:2])
-                    examples = examples._replace(noisy=noisy, target=target)
+                    stacks = examples.noisy, examples.target, examples.levels
+                    noisy, target, levels = (stack.flip(-1 - use % 2) for stack in stacks)
+                    examples = examples._replace(noisy=noisy, target=target, levels=levels)
                 for chosen in torch.randperm(lot, generator=self.generator, device=device).split(size):
                     yield examples.pick(chosen)
 
@@ -82,25 +102,58 @@ class ExampleMaker:
         data, draws = self.recipe.data, Draws(count, self.generator)
         side = data.patch * (2 if kind == "noisy" else 1)
         patches = self.samplers[ROLE_OF_KIND[kind]].crop(data.views, side, draws)
+        if ROLE_OF_KIND[kind] == "clean" and data.textures:
+            self._put_in_textures(patches, data.textures * TEXTURES_AMONG.get(kind, 1))
         if ROLE_OF_KIND[kind] == "clean" and data.recolour:
             patches = scenes.recolour(patches, data.recolour, draws)
 
-        stated = None
+        if ROLE_OF_KIND[kind] == "clean" and (share := data.screens * SCREENS_AMONG.get(kind, 1)):
+            patches = patterns.screened(patches, share, draws)
+
+        sigma, variance = None, None
         if kind == "white":
             patches = scenes.crispen(patches, data.crispen, draws) if data.crispen else patches
             patches = scenes.soften(patches, data.soften, draws) if data.soften else patches
             clean = with_channels(patches, self.channels)
             noisy, sigma = kinds.white(clean, self.recipe.noise, draws)
-            stated = stated_profiles(sigma)
+            variance = torch.ones_like(clean)
         elif kind == "pairs":
             noisy, clean = patches.chunk(2, 2)
             noisy, clean = kinds.varied_pair(noisy, clean, data.vary_pairs, draws)
         elif kind == "noisy":
             noisy, clean = neighbour_pair(patches, self.denoise(patches), draws)
+        elif kind in instruments.KINDS:
+            made = instruments.KINDS[kind](patches, self.channels, draws)
+            made = instruments.toned(made, draws)
+            turned = draws.chance(0.5)  # since lags and stripes are made along rows
+            noisy, clean, variance = (torch.where(turned, part.mT, part) for part in made)
         else:
             noisy, clean = kinds.KINDS[kind](patches, self.channels, draws)
 
-        profile = true_profiles(noisy - clean)
-        if stated is not None:
-            profile = torch.where(draws.chance(STATED_SHARE).view(-1, 1), stated, profile)
-        return Examples(noisy, clean, profile, torch.full_like(profile[:, :1], float(kind != "noisy")))
+        noise = noisy - clean
+        levels = true_levels(noise, variance)
+        profile, spectrum = true_profiles(noise), true_spectra(noise, levels)
+        faint = 0.05 * levels.amin(EXAMPLE, keepdim=True)
+        faint += 1e-7 if kind in instruments.IN_LINEAR_LIGHT else FAINT_IN_BYTES
+        stated = draws.chance(0 if sigma is None else STATED_SHARE)
+        if sigma is not None:
+            profile = torch.where(stated.view(-1, 1), stated_profiles(sigma), profile)
+            spectrum, levels = spectrum * ~stated.view(-1, 1), torch.where(stated, sigma, levels)
+        if data.blanks and kind != "noisy":
+            share = data.blanks * (kind in MOSTLY_WHITE)
+            factor = torch.where(stated, 1, patterns.quietened(noisy, share, draws))
+            noisy, levels = torch.lerp(clean, noisy, factor), levels * pool(factor.square(), CELL).sqrt()
+            noisy, clean, area = patterns.blanked(noisy, clean, data.blanks, draws)
+            # A cell on the area's edge keeps its level, which its other pixels need.
+            levels = levels * (stated | (pool(area.float(), CELL) < 1))
+        target_is_clean = torch.full_like(profile[:, :1], float(kind != "noisy"))
+        return Examples(noisy, clean, profile, target_is_clean, levels, spectrum, faint)
+
+    def _put_in_textures(self, patches: Tensor, share: float) -> None:
+        luck = torch.rand(len(patches), generator=self.generator, device=self.generator.device)
+        if count := int((luck < share).sum()):
+            views, side = patches.shape[1], patches.shape[-1]
+            candidates = self.samplers["clean"].crop(views, side, Draws(CANDIDATES * count, self.generator))
+            draws = Draws(count, self.generator)
+            part = draws.sometimes(0.4, patterns.regions(patches[:count], draws, 4), 1)
+            patches[:count].lerp_(patterns.most_textured(candidates, draws), part)

@@ -13,10 +13,8 @@ from degrain.core.types import Floats, Pixels
 from degrain.errors import TrainingError
 from degrain.io import find_images, open_image, read_planes
 from degrain.io.find import Partners
-from degrain.pipeline.calibration import channel_scale, plane_scale
-from degrain.pipeline.content import contents_of
-from degrain.pipeline.scale import Scale
-from degrain.pipeline.stacks import ChannelReader
+from degrain.pipeline.content import find_content
+from degrain.pipeline.scale import Scale, find_scale, unit_scale
 
 Role = Literal["clean", "pairs", "noisy"]
 ROLES: tuple[Role, ...] = ("clean", "pairs", "noisy")
@@ -94,9 +92,7 @@ def read_source(source: Source) -> Iterator[tuple[Floats, ...]]:
 
 def _scaled_planes(path: Path) -> Iterator[tuple[Pixels, Scale]]:
     with open_image(path) as file:
-        reader = ChannelReader(lambda samples: channel_scale(contents_of(samples)))
-        for place in file.places:
-            picture, scales = reader.read(*place)
-            for part, shared in zip(picture.parts, scales, strict=True):
-                [content] = contents_of([part]) or [part]
-                yield part, plane_scale(content, shared)
+        for stack, index in file.places:
+            for part in stack.read(index).parts:
+                _, content = find_content(part) or (None, part)
+                yield part, unit_scale(find_scale(content), part.dtype)

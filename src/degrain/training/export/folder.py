@@ -67,6 +67,7 @@ def export_network(
         channels=exact.channels,
         geometry=exact.geometry,
         takes_profile=exact.takes_profile,
+        takes_map=exact.takes_map,
         sigma_range=(float(sigma_range[0]), float(sigma_range[1])),
         graphs={role: f"{role}.onnx" for role in exact.graphs()},
         family=family,

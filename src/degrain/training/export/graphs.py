@@ -45,12 +45,18 @@ class _OnlyGivenInputs(nn.Module):
 
 
 def export_graph(network: Network, role: str, module: nn.Module, weights: bytes, weights_name: str) -> bytes:
-    if role == "meter":
-        free_axes = {"patches": {0: "count"}}
-    else:
-        sides = {2: "height", 3: "width"}
-        free_axes = {} if network.geometry.tile else {"image": sides, "output": sides}
-    model = trace(module, trace_inputs(network, role), free_axes)
+    inputs, sides, cells = trace_inputs(network, role), {2: "height", 3: "width"}, {2: "rows", 3: "columns"}
+    outputs = ["spectrum", "levels"] if role == "meter" and network.takes_map else ["output"]
+    axes = {
+        "patches": {0: "count"},
+        "image": sides,
+        "levels": cells,
+        "output": {} if role == "meter" else sides,
+    }
+    free_axes = {
+        name: axes[name] for name in (*inputs, *outputs) if name in axes and not network.geometry.tile
+    }
+    model = trace(module, inputs, outputs, free_axes)
     link_weights(model, weights, weights_name)
     return model.SerializeToString()
 
@@ -65,7 +71,7 @@ def count_macs(network: Network) -> int:
 
 
 def trace(
-    module: nn.Module, inputs: dict[str, Tensor], free_axes: dict[str, dict[int, str]]
+    module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], free_axes: dict[str, dict[int, str]]
 ) -> onnx.ModelProto:
     """The graph of a module's first call, with every step from its weights on."""
     file = io.BytesIO()
@@ -80,7 +86,7 @@ def trace(
             opset_version=OPSET,
             do_constant_folding=False,
             input_names=list(inputs),
-            output_names=["output"],
+            output_names=outputs,
             dynamic_axes=free_axes,
         )
     model = onnx.load_from_string(file.getvalue())
