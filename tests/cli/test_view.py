@@ -39,6 +39,7 @@ def test_it_opens_the_browser_serves_and_stops_at_ctrl_c(tmp_path):
         (["photo.png", "--model", "fats"], "unknown model 'fats'"),
         (["photo.png", "--sigma", "nan"], "sigma must be"),
         (["photo.png", "--threads", "0"], "threads must be"),
+        (["photo.png", "-o", "notes.png"], "must be a folder"),
         (["photo.png", "--port", "99999"], "port 99999"),
     ],
 )

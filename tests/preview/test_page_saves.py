@@ -1,6 +1,7 @@
 """Saving, in Chromium."""
 
 import numpy as np
+import tifffile
 from browsing import canvas, drag, press, settled
 from PIL import Image
 from playwright.sync_api import expect
@@ -81,7 +82,7 @@ def test_a_file_is_replaced_only_when_the_user_agrees(visit, tmp_path):
     assert Image.open(target).size == (128, 96)
 
 
-def test_a_whole_shoot_goes_to_the_chosen_folder_in_the_chosen_format(visit, tmp_path):
+def test_a_whole_shoot_goes_to_the_chosen_folder_in_the_chosen_format_and_depth(visit, tmp_path):
     for name in ("1.png", "2.jpg"):
         write_photo(tmp_path / name)
     page = visit(tmp_path)
@@ -92,8 +93,10 @@ def test_a_whole_shoot_goes_to_the_chosen_folder_in_the_chosen_format(visit, tmp
     page.get_by_label("Folder").clear()
     page.keyboard.type("clean-1")  # Each of these is a shortcut outside a field.
     page.get_by_label("Format").select_option("TIFF")
+    page.get_by_label("Depth").select_option("16-bit")
     expect(page.locator("#target")).to_have_text("clean-1/1.tif")
     page.get_by_role("button", name="Save all 2").click()
 
     expect(page.locator("#saves strong")).to_have_text("Saved 2 of 2")
-    assert {path.name for path in (tmp_path / "clean-1").iterdir()} == {"1.tif", "2.tif"}
+    saved = {path.name: tifffile.imread(path).dtype for path in (tmp_path / "clean-1").iterdir()}
+    assert saved == {"1.tif": np.uint16, "2.tif": np.uint16}

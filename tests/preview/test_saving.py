@@ -39,6 +39,8 @@ def write_shoot(folder, *names):
         ("photo.jpg", {}, "photo.denoised.jpg"),
         ("-it's a $photo.png", {"folder": "v1.0"}, "v1.0/-it's a $photo.png"),
         ("photo.png", {"format": "TIFF"}, "photo.denoised.tif"),
+        ("photo.jpg", {"dtype": "uint16"}, "photo.denoised.tif"),
+        ("photo.png", {"format": "WebP", "quality": 50}, "photo.denoised.webp"),
     ],
 )
 def test_the_command_writes_the_same_bytes(start, tmp_path, monkeypatch, name, output, place):
@@ -46,7 +48,8 @@ def test_the_command_writes_the_same_bytes(start, tmp_path, monkeypatch, name, o
     shutil.copytree(find_models("fast")[0].folder, "my model")
     addresses = start(write_photo(Path(name)), model="my model", sigma=12.5, threads=1)
     command = choose(addresses, luma=0.35, **output)["next"]["command"]
-    assert command.endswith("--sigma 12.5 --luma 0.35 --threads 1")
+    options = "".join(f" --{name} {output[name]}" for name in ("dtype", "quality") if name in output)
+    assert command.endswith(f"--sigma 12.5 --luma 0.35{options} --threads 1")
     assert save(addresses)["place"] == place
     written = (tmp_path / place).read_bytes()
 
@@ -98,7 +101,8 @@ def test_only_what_is_in_the_way_is_replaced_and_never_an_original(start, tmp_pa
     choose(addresses, folder="best")
 
     result = save(addresses, all=True)
-    assert (result["written"], result["inTheWay"]) == (2, ["best/b.png"])
+    [obstacle] = result["inTheWay"]
+    assert obstacle.startswith("b.png: best/b.png exists, and has no record of degrain's")
     assert (tmp_path / "best" / "b.png").read_text() == "earlier work"
     choose(addresses, strength=0.5, folder="")
     act(addresses, "replace", number=result["number"])

@@ -9,9 +9,12 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from microscope_files import write_lif
 from PIL import Image, ImageOps
 from previewing import ask, choose, noisy_photo, save, shown, until, worst_difference, write_photo
+from zarr_stores import write_store
 
+from degrain.io import read_planes
 from degrain.pipeline.denoiser import Denoiser
 from degrain.preview.display import shrunk
 
@@ -210,7 +213,7 @@ def test_a_turned_picture_shrinks_the_same_however_it_is_cut(start, tmp_path):
     assert np.array_equal(np.hstack(halves), shown(addresses, "before", step=4))
 
 
-def test_pages_and_positions_are_not_called_channels(start, tmp_path):
+def test_pages_positions_and_scenes_are_not_called_channels(start, tmp_path):
     planes = np.zeros((3, 2, 8, 8), np.uint8)
     with tifffile.TiffWriter(tmp_path / "0.tif") as pages:
         for side in (8, 9, 10):
@@ -219,10 +222,35 @@ def test_pages_and_positions_are_not_called_channels(start, tmp_path):
         for position in planes:
             positions.write(position, metadata={"axes": "TYX"})
     tifffile.imwrite(tmp_path / "2.tif", planes, metadata={"axes": "EAYX"})
+    write_lif(tmp_path / "3.lif", {name: ("ZYX", planes[0]) for name in ("control", "treated")}, {})
     addresses = start(tmp_path)
     for file, axes in enumerate([{"Page": 3}, {"Position": 3, "Time": 2}, {"Wavelength": 3, "Angle": 2}]):
         choose(addresses, file=file)
         assert {axis["name"]: axis["length"] for axis in ask(addresses, "describe")["axes"]} == axes
+    choose(addresses, file=3, position={"series": 1})
+    scenes, _ = ask(addresses, "describe")["axes"]
+    assert (scenes["name"], scenes["label"]) == ("Scene", "treated")
+
+
+@pytest.mark.parametrize(("dtype", "stored"), [("", "float32"), ("uint16", "uint16")])
+def test_few_photons_are_shown_in_the_type_that_they_are_saved_in(start, tmp_path, dtype, stored):
+    counts = np.random.default_rng(0).poisson(noisy_photo()[..., 1] / 100).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "dim.tif", counts)
+    addresses = start(tmp_path / "dim.tif")
+    choose(addresses, dtype=dtype)
+    result = tifffile.imread(saved(addresses, tmp_path))
+    assert result.dtype == stored
+    assert worst_difference(shown(addresses, "after"), on_screen(addresses, result)) <= 1
+
+
+def test_a_zarr_store_is_one_picture_and_no_folder_for_outputs(start, tmp_path):
+    stack = np.stack([noisy_photo(40, 48, seed)[..., 0] * np.uint16(9) for seed in range(2)])
+    addresses = start(write_store(tmp_path / "cells.zarr", stack, "cyx", levels=1))
+    assert "part of a Zarr store" in choose(addresses, folder="cells.zarr/0")["next"]["error"]
+    choose(addresses, folder="", position={"C": 1})
+    assert [axis["label"] for axis in ask(addresses, "describe")["axes"]] == ["GFP"]
+    _, result = read_planes(saved(addresses, tmp_path))
+    assert worst_difference(shown(addresses, "after"), on_screen(addresses, result)) <= 1
 
 
 def test_work_for_a_file_that_was_left_is_abandoned(start, tmp_path, slow_model):

@@ -122,6 +122,8 @@ def test_a_bad_request_is_told_why(addresses, query, cause):
         ({"ranges": {"0 u8": [9, 9]}}, "white above black"),
         ({"ranges": {"0 u8": [None, 9]}}, "two numbers"),
         ({"format": "GIF"}, "one of JPEG"),
+        ({"dtype": "int4"}, "one of uint8"),
+        ({"quality": 101}, "from 1 to 100"),
         ({"view": {"zoom": float("inf")}}, "plain values"),
         ({"overwrite": True}, "no choice called overwrite"),
     ],

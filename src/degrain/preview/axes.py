@@ -7,6 +7,7 @@ from typing import Any
 from tifffile import TIFF
 
 from degrain.core.stack import Stack
+from degrain.io import Picture
 
 SERIES, BAND = "series", "band"
 """Beside a stack's letters: among the stacks of a file, and among channels that share a page."""
@@ -23,18 +24,22 @@ class Axis:
     """What the file calls this step, such as a channel's name."""
 
 
-def series_axis(stacks: Sequence[Stack[Any]], at: int) -> Axis:
-    layouts = {(stack.axes, stack.shape) for stack in stacks}
-    name = "Series" if len(layouts) > 1 else "Position" if stacks[0].axes else "Page"
-    return Axis(SERIES, name, len(stacks), at)
+def series_axis(stacks: Sequence[Stack[Any]], at: int, page: Picture) -> Axis:
+    place, are_alike = page.metadata.place, len({(stack.axes, stack.shape) for stack in stacks}) == 1
+    if place:
+        return Axis(SERIES, "Scene", len(stacks), at, place.scene.name)
+    return Axis(
+        SERIES, "Series" if not are_alike else "Position" if stacks[0].axes else "Page", len(stacks), at
+    )
 
 
-def stack_axis(stack: Stack[Any], letter: str, at: int) -> Axis:
+def stack_axis(stack: Stack[Any], letter: str, at: int, page: Picture) -> Axis:
     label = _channel_name(stack, at) if letter == "C" else ""
     if letter == "Z" and letter in stack.pixel_size:
         label = f"{at * stack.pixel_size[letter]:g} µm"
-    name = _NAMES.get(letter, f"axis {letter}")
-    return Axis(letter, name[0].upper() + name[1:], stack.length(letter), at, label)
+    has_meaning = letter in "TZC" or not page.metadata.place  # A scene's other letters only count its axes.
+    name = _NAMES[letter].capitalize() if has_meaning and letter in _NAMES else f"Axis {letter}"
+    return Axis(letter, name, stack.length(letter), at, label)
 
 
 def band_axis(stack: Stack[Any], bands: int, at: int) -> Axis:

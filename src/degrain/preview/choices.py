@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from degrain.batch.jobs import FILE_DTYPES
 from degrain.errors import InputError
 from degrain.pipeline.controls import Controls
 from degrain.preview.destination import FORMATS
@@ -28,6 +29,10 @@ def _is_number(value: Any) -> bool:
 def _is_range(value: Any) -> bool:
     is_pair = type(value) is list and len(value) == 2 and all(map(_is_number, value))
     return value is None or (is_pair and 0 < value[1] - value[0] < math.inf)
+
+
+def _is_quality(value: Any) -> bool:
+    return value is None or (type(value) is int and 1 <= value <= 100)
 
 
 def _choice(default: Any, check: Check, wanted: str) -> Any:
@@ -57,6 +62,8 @@ class Choices:
     """Those set by hand, for a channel and a type of values."""
     folder: str = _choice("", _is(str), "text")
     format: str = _choice("", lambda name: name in ("", *FORMATS), f"one of {', '.join(FORMATS)}")
+    dtype: str = _choice("", lambda name: name in ("", *FILE_DTYPES), f"one of {', '.join(FILE_DTYPES)}")
+    quality: int | None = _choice(None, _is_quality, "a whole number from 1 to 100")
     view: Mapping[str, Any] = _table(lambda value: _is(str, bool)(value) or _is_number(value), "plain values")
     """The mode, zoom, centre and divider, which only the page interprets."""
 

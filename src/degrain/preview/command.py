@@ -18,6 +18,8 @@ class Options:
     strength: float = 1.0
     luma: float = 1.0
     chroma: float = 1.0
+    dtype: str | None = None
+    quality: int | None = None
     device: str = "auto"
     threads: int | None = None
     overwrite: bool = False

@@ -4,14 +4,15 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
-from degrain.batch.names import identity, output_names
+from degrain.batch.names import changes_format, identity, output_names
 from degrain.errors import InputError
-from degrain.io.formats import WRITABLE, Format, split_name
+from degrain.io.formats import WRITABLE, Format, is_picture_folder, split_name, suffix_of
 from degrain.preview.shoot import Shoot
 
-FORMATS = {form.name: form for form in WRITABLE.values()}
+FORMATS = {form.name: form for form in WRITABLE.values() if not form.only_from_itself}
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Destination:
     """Under the allowed one, as typed on the page."""
     form: Format | None
     """None keeps each file's own."""
+    dtype: str | None
 
     @property
     def base(self) -> Path:
@@ -36,13 +38,13 @@ class Destination:
     def target(self, source: Path) -> Path:
         """Raises if that is not allowed. Links can change, so ask again just before writing."""
         place = self._place(source)
-        return place / _names(self.shoot, source.parent, place, _is_beside(source, place), self.form)[source]
+        return place / _names(self, source.parent, place, _is_beside(source, place))[source]
 
     def output_option(self, source: Path) -> str | None:
         """The command's -o. It names the file only where it must, since a name would decide the format."""
         target = self.target(source)
         beside = _is_beside(source, target.parent)
-        if self.form or target.name != next(output_names(source, beside)):
+        if self.form or target.name != next(output_names(source, beside, self.dtype)):
             return str(target)
         return None if beside else f"{target.parent}{os.sep}"
 
@@ -54,6 +56,8 @@ class Destination:
         # A source's own folder may be a link that leads out of the shoot.
         if not is_inside and (self.allowed or place != source.parent):
             raise InputError(f"only {self.base} may be written to; for another folder, start with --output")
+        if any(map(is_picture_folder, (place, *place.parents))):
+            raise InputError(f"{place} is part of a Zarr store; choose another folder")
         return place
 
 
@@ -62,23 +66,22 @@ def _is_beside(source: Path, place: Path) -> bool:
 
 
 @lru_cache(8)
-def _names(shoot: Shoot, folder: Path, place: Path, beside: bool, form: Format | None) -> dict[Path, str]:
+def _names(destination: Destination, folder: Path, place: Path, beside: bool) -> dict[Path, str]:
     """For each file of a folder, a name in `place` that is no other output's and no original's."""
-    choices = {source: _choices(source, beside, form) for source in shoot.folders[folder]}
+    shoot, form, dtype = destination.shoot, destination.form, destination.dtype
+
+    def comes_last(source: Path) -> bool:
+        """Files that change format do, so that a.tif is never displaced by a.png."""
+        return suffix_of(source) not in form.suffixes if form else changes_format(source, dtype)
+
+    def candidates(source: Path) -> Iterator[str]:
+        if not form or suffix_of(Path(next(output_names(source, beside, dtype)))) in form.suffixes:
+            return output_names(source, beside, dtype)
+        short, long = (Path(stem + form.suffixes[0]) for stem in (split_name(source.name)[0], source.name))
+        return chain([next(output_names(short, beside))], output_names(long, beside))
+
     taken, names = set(shoot.originals), {}
-    # Files that change format choose last, so that a.tif is never displaced by a.png.
-    for source in sorted(choices, key=lambda source: not _keeps_format(source, form)):
-        names[source] = next(name for name in choices[source] if identity(place / name) not in taken)
+    for source in sorted(shoot.folders[folder], key=comes_last):
+        names[source] = next(name for name in candidates(source) if identity(place / name) not in taken)
         taken.add(identity(place / names[source]))
     return names
-
-
-def _keeps_format(source: Path, form: Format | None) -> bool:
-    return source.suffix.lower() in (form.suffixes if form else WRITABLE)
-
-
-def _choices(source: Path, beside: bool, form: Format | None) -> Iterator[str]:
-    if form and not _keeps_format(source, form):
-        yield next(output_names(source.with_name(split_name(source.name)[0] + form.suffixes[0]), beside))
-        source = source.with_name(source.name + form.suffixes[0])
-    yield from output_names(source, beside)

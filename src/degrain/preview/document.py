@@ -8,9 +8,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from degrain.batch.depth import Depth
+from degrain.batch.jobs import Settings
+from degrain.batch.planes import Cleaner
 from degrain.core.stack import Index, Stack
 from degrain.core.types import Floats, Progress
+from degrain.errors import InputError, MissingExtraError
 from degrain.io import Picture, open_image
+from degrain.io.formats import TIFF, Format
 from degrain.pipeline.denoiser import Denoiser
 from degrain.pipeline.prepared import Prepared
 from degrain.pipeline.regions import RegionCache
@@ -56,16 +61,18 @@ class Document:
         # The removed noise of these planes takes up to four times their own memory.
         kept = min(max(DECODED_MEMORY // file.plane_bytes, 2), 256)
         self._decoded = lru_cache(kept)(file.read)
-        self._stacks = list(dict.fromkeys(stack for stack, _ in replace(file, read=self._read).places))
+        self._file = replace(file, read=self._read)
+        self._stacks = list(dict.fromkeys(stack for stack, _ in self._file.places))
         self._sampled = lru_cache(4)(self._sample)
         self._parts = lru_cache(8)(self._prepare)
+        self._depths = lru_cache(4)(self._choose_depth)
         self._regions = lru_cache(kept)(self._start_regions)
 
     def close(self) -> None:
         with self._reading:
             self._closed = True
             self._resources.close()
-        for cache in (self._decoded, self._sampled, self._parts, self._regions):
+        for cache in (self._decoded, self._sampled, self._parts, self._depths, self._regions):
             cache.cache_clear()  # They refer to this object, so they would wait for the garbage collector.
 
     def locate(self, position: Mapping[str, int]) -> tuple[Place, list[Axis]]:
@@ -79,8 +86,8 @@ class Document:
         page = stack.read(index)
         bands = page.pixels.shape[2] if page.colour == "channels" else 1
         axes = [
-            series_axis(self._stacks, series),
-            *(stack_axis(stack, letter, at) for letter, at in zip(stack.axes, index, strict=True)),
+            series_axis(self._stacks, series, page),
+            *(stack_axis(stack, letter, at, page) for letter, at in zip(stack.axes, index, strict=True)),
             band_axis(stack, bands, band := nearest(BAND, bands)),
         ]
         return Place(Channel(stack, stack.channel_of(index), band), index), [a for a in axes if a.length > 1]
@@ -102,6 +109,11 @@ class Document:
         with self._denoising:
             return self._regions(denoiser, place).removed(box, progress)
 
+    def depth(self, denoiser: Denoiser, dtype: str | None, form: Format | None) -> Depth:
+        """The type in which a save stores the results."""
+        with self._denoising:
+            return self._depths(denoiser, dtype, form or self.format.output)
+
     def _read(self, index: int) -> Picture:
         with self._reading:
             if self._closed:
@@ -118,6 +130,13 @@ class Document:
     def _prepare(self, denoiser: Denoiser, channel: Channel) -> list[Prepared]:
         parts = sample_parts(self._sampled(channel).pictures)
         return [denoiser.prepare(samples, sigma=self._sigma) for samples in parts]
+
+    def _choose_depth(self, denoiser: Denoiser, dtype: str | None, form: Format) -> Depth:
+        settings = Settings(sigma=self._sigma, dtype=dtype)
+        try:
+            return Cleaner(lambda: denoiser, settings, self._file, TIFF if dtype else form)._depth
+        except (InputError, MissingExtraError):  # The format cannot hold the file, as a save will say.
+            return Depth()
 
     def _start_regions(self, denoiser: Denoiser, place: Place) -> RegionCache:
         return RegionCache(self.picture(place), self._parts(denoiser, place.channel))

@@ -1,5 +1,6 @@
 """The queue of saves. Each keeps the settings that it was ordered with, and stays until it is dismissed."""
 
+import os
 from collections import Counter
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -44,11 +45,8 @@ class Save:
 
     def describe(self) -> dict[str, Any]:
         stage, results, shoot = self.stage, list(self.results.values()), self.destination.shoot
-        form = self.destination.form
-
-        def shortened(error: str) -> str:
-            return error.replace(str(shoot.root / "_")[:-1], "")
-
+        form, root = self.destination.form, f"{shoot.root}{os.sep}"
+        errors = [(result.error.replace(root, ""), result.in_the_way) for result in results if result.error]
         return {
             "stage": stage,
             "place": shoot.name(self._place),
@@ -58,8 +56,8 @@ class Save:
             "written": sum(result.status == "written" for result in results),
             "skipped": sum(result.status == "skipped" for result in results),
             "left": len(self.sources) - len(results),
-            "inTheWay": [shoot.name(result.in_the_way) for result in results if result.in_the_way],
-            "errors": [shortened(r.error) for r in results if r.error and not r.in_the_way],
+            "inTheWay": [error.rpartition("; --")[0] for error, is_in_the_way in errors if is_in_the_way],
+            "errors": [error for error, is_in_the_way in errors if not is_in_the_way],
             "notes": Counter(note for result in results for note in result.notes),
         }
 

@@ -15,6 +15,7 @@ from degrain.pipeline.rounding import Dither
 from degrain.pipeline.tiling import Box
 from degrain.preview import display
 from degrain.preview.choices import Choices
+from degrain.preview.destination import FORMATS
 from degrain.preview.document import Document
 
 MOST_PIXELS = 64_000_000
@@ -25,6 +26,7 @@ PIECE_MACS = 1.5e11
 NOISE_CONTRAST = 1 / 10
 """The RMS at which the removed noise is shown, as a share of the range from black to white."""
 MOST_GAIN = 64
+SCREEN_LEVELS = 255
 COLOUR_NAMES = {"grey": "grey", "rgb": "RGB", "cmyk": "CMYK"}
 
 
@@ -40,7 +42,7 @@ class Scene:
     def __init__(
         self, document: Document, choices: Choices, denoiser: Callable[[], Denoiser], progress: Progress
     ) -> None:
-        self._document, self._controls = document, choices.controls
+        self._document, self._choices, self._controls = document, choices, choices.controls
         self._denoiser, self._progress = denoiser, progress
         self._place, self._axes = document.locate(choices.position)
         self._picture = picture = document.picture(self._place)
@@ -83,9 +85,10 @@ class Scene:
     def after(self, window: Window) -> bytes:
         values, removed, box = self._values(window), self._removed(window), self._stored(window)
         if window.step == 1:
-            clean = self._picture.turned(self._subtracted(values, removed, box))
+            clean = self._picture.turned(self._as_saved(values, removed, box))
         else:  # Shrinking comes before the controls, which are linear, so that they have less to do.
-            clean = self._subtracted(self._shrunk(values, window), self._shrunk(removed, window), box)
+            values, removed = self._shrunk(values, window), self._shrunk(removed, window)
+            clean = self._subtracted(values, removed, box, values.dtype)
         return self._png(window, self._picture, clean, self._range)
 
     def noise(self, window: Window) -> bytes:
@@ -123,9 +126,19 @@ class Scene:
     def _removed(self, window: Window) -> Floats:
         return self._document.removed(self._denoiser(), self._place, self._stored(window), self._progress)
 
-    def _subtracted(self, values: Pixels, removed: Floats, box: Box) -> Pixels:
+    def _as_saved(self, values: Pixels, removed: Floats, box: Box) -> Pixels:
+        """In the file's own units, but with the steps of the output's type."""
+        picture, dtype, (low, high) = self._picture, self._choices.dtype or None, self._range
+        if not dtype and (values.dtype.kind == "f" or high - low >= SCREEN_LEVELS):
+            return self._subtracted(values, removed, box, values.dtype)  # A finer type would look the same.
+        depth = self._document.depth(self._denoiser(), dtype, FORMATS.get(self._choices.format))
+        clean = self._subtracted(values, removed, box, depth.working_type(picture))
+        factor = depth.factor(picture)
+        return clean if factor == 1 else np.rint(clean * factor) / factor
+
+    def _subtracted(self, values: Pixels, removed: Floats, box: Box, dtype: np.dtype[Any]) -> Pixels:
         """Integers are rounded as they are in a save, which depends on where they are stored."""
-        clean, dither = np.empty(values.shape, values.dtype), Dither.of(self._picture.pixels)
+        clean, dither = np.empty(values.shape, dtype), Dither.of(self._picture.pixels)
         for rows in strips(values):
             noise = removed[rows].transpose(2, 0, 1).astype(exact_float(values.dtype), order="C")
             self._controls.apply(noise)

@@ -46,7 +46,7 @@ class Moment:
             "model": model,
             "measure": (model, before),
             "network": model,
-            "result": (model, before, choices.controls),
+            "result": (model, before, choices.controls, choices.dtype, choices.format),
         }
         return {name: hashlib.sha256(ascii(parts).encode()).hexdigest()[:16] for name, parts in named.items()}
 
@@ -159,11 +159,13 @@ class Session:
             return self._open[1]
 
     def _destination(self, choices: Choices) -> Destination:
-        return Destination(self.shoot, self._output, choices.folder, FORMATS.get(choices.format))
+        form = FORMATS.get(choices.format)
+        return Destination(self.shoot, self._output, choices.folder, form, choices.dtype or None)
 
     def _options_for(self, choices: Choices) -> Options:
         controls: dict[str, Any] = {name: float(value) for name, value in asdict(choices.controls).items()}
-        return replace(self._options, model=self._models[choices.model], **controls)
+        model, dtype = self._models[choices.model], choices.dtype or None
+        return replace(self._options, model=model, dtype=dtype, quality=choices.quality, **controls)
 
     def _next_save(self, choices: Choices) -> dict[str, Any]:
         source, destination = self.shoot.files[choices.file], self._destination(choices)

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
-from degrain.batch.names import identity
+from degrain.batch.names import identity, is_folder
 from degrain.batch.ownership import is_output
 from degrain.errors import DegrainError, FileError
 from degrain.io.find import find_images, has_readable_suffix, looks_like_picture
@@ -21,9 +21,8 @@ class Shoot:
 
     def __init__(self, source: Path) -> None:
         source = Path(os.path.abspath(source))  # noqa: PTH100 (keeps links)
-        is_folder = source.is_dir() and not looks_like_picture(source)
-        self.root = source if is_folder else source.parent
-        self.files = sorted(_pictures_in(source), key=_natural) if is_folder else [_checked(source)]
+        self.root = source if is_folder(source) else source.parent
+        self.files = sorted(_pictures_in(source), key=_natural) if is_folder(source) else [_checked(source)]
         self.first = next((number for number, path in enumerate(self.files) if has_readable_suffix(path)), 0)
         self.folders = {folder: tuple(files) for folder, files in groupby(self.files, lambda p: p.parent)}
         self.refusals: dict[int, str] = {}
@@ -56,7 +55,7 @@ class Shoot:
 
 
 def _checked(path: Path) -> Path:
-    if os.path.isdir(path) and not os.access(path, os.R_OK):  # noqa: PTH112 (Path.is_dir may raise)
+    if is_folder(path) and not os.access(path, os.R_OK):
         raise FileError(f"{path}: this folder may not be read")
     with open_image(path):
         return path

@@ -24,8 +24,7 @@ function details({ place, settings, files, errors, inTheWay, notes }) {
   return [
     line("place", files > 1 ? `in ${place === "." ? "the pictures' folders" : place}` : place),
     line("settings", settings.join(" · ")),
-    ...inTheWay.map((path) => line("failed", `${files > 1 ? path : "Another file"} is there already`)),
-    ...errors.map((error) => line("failed", error)),
+    ...[...inTheWay, ...errors].map((error) => line("failed", error)),
     ...Object.entries(notes).map(([note, count]) => line("", files > 1 ? `${note} (${count})` : note)),
   ];
 }

@@ -4,6 +4,7 @@ import { element, fill, write } from "./dom.js";
 import { change, choices, contents, state } from "./state.js";
 
 const CONTROLS = ["strength", "luma", "chroma"];
+const OUTPUT = ["folder", "format", "dtype"];
 const ENDS = ["black", "white"].map(element);
 const rounded = (value) => String(Math.abs(value) < 100 ? Number(value.toPrecision(3)) : Math.round(value));
 
@@ -15,7 +16,8 @@ if (contents.sigmaGiven) write(element("noise-label"), "Noise given");
 element("folder").placeholder = contents.output ?? "Beside the original";
 
 for (const name of ["model", ...CONTROLS]) element(name).oninput = ({ target }) => change({ [name]: Number(target.value) });
-for (const name of ["folder", "format"]) element(name).oninput = ({ target }) => change({ [name]: target.value });
+for (const name of OUTPUT) element(name).oninput = ({ target }) => change({ [name]: target.value });
+element("quality").oninput = ({ target }) => change({ quality: target.value ? target.valueAsNumber : null });
 element("stretch").oninput = ({ target }) =>
   change({ stretch: { [plane.stretchKey]: target.checked }, ranges: { [plane.rangeKey]: null } });
 for (const input of ENDS) {
@@ -24,7 +26,7 @@ for (const input of ENDS) {
 
 export function showSettings(described, measured) {
   const chosen = choices();
-  for (const name of ["model", "folder", "format", ...CONTROLS]) fill(element(name), chosen[name]);
+  for (const name of ["model", ...CONTROLS, ...OUTPUT, "quality"]) fill(element(name), chosen[name] ?? "");
   for (const name of CONTROLS) {
     write(element(name).previousElementSibling, (element(name).ariaValueText = chosen[name].toFixed(2)));
   }
