@@ -222,7 +222,7 @@ def test_pages_positions_and_scenes_are_not_called_channels(start, tmp_path):
         for position in planes:
             positions.write(position, metadata={"axes": "TYX"})
     tifffile.imwrite(tmp_path / "2.tif", planes, metadata={"axes": "EAYX"})
-    write_lif(tmp_path / "3.lif", {name: ("ZYX", planes[0]) for name in ("control", "treated")}, {})
+    write_lif(tmp_path / "3.lif", dict.fromkeys(("control", "treated"), ("ZYX", planes[0])), {})
     addresses = start(tmp_path)
     for file, axes in enumerate([{"Page": 3}, {"Position": 3, "Time": 2}, {"Wavelength": 3, "Angle": 2}]):
         choose(addresses, file=file)

@@ -13,7 +13,7 @@ import { change, follow, offline, onRefusal, onState } from "./state.js";
 function render() {
   showPicture();
   showFiles(described?.facts ?? []);
-  showAxes(described);
+  showAxes(described, isRefused());
   showSettings(described, measured);
   showSaves(isRefused());
   document.querySelector(`[name=mode][value=${mode()}]`).checked = true;

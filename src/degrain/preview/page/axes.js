@@ -28,11 +28,11 @@ export function nudgePlane(by) {
   if (axis) goTo(axis, stepOn(axis) + by);
 }
 
-export function showAxes(described) {
+export function showAxes(described, isRefused) {
   axes = described?.axes ?? [];
   // The bar of the last file stays until the next is known, so that the picture does not jump.
   element("axes").inert = !described;
-  if (!described) return;
+  if (!described && !isRefused) return;
   rebuild(element("axes"), axes.map(({ key, name, length }) => ({ key, name, length })), (all) => all.map(row));
   axes.forEach((axis, number) => {
     const [, slider, field, label] = element("axes").children[number].children;
