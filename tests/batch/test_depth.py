@@ -154,6 +154,14 @@ def test_no_data_is_exact_and_plays_no_part(blur, dtype, marker, shape):
     assert clean[20, 1:25][pixels[20, 1:25] != value].mean() == pytest.approx(30, abs=3)
 
 
+def test_no_result_becomes_no_data_in_a_picture_without_gaps(blur):
+    source = tiff(
+        np.where(photons(100) > 100, 110, 90).astype("u1") + photons(1, dtype="u1"),
+        extratags=[(42113, "s", 0, "100")],
+    )
+    assert set(np.unique(read_image(convert(source, dtype="uint8").target))) & {99, 100, 101} == {99, 101}
+
+
 def test_a_type_that_lacks_the_no_data_value_is_refused(blur):
     source = tiff(photons(30, dtype="i2"), extratags=[(42113, "s", 0, "-9999")])
     assert "no-data value" in refusal(source, dtype="uint16")

@@ -42,7 +42,7 @@ def test_the_noise_of_each_channel_is_printed_with_the_change_of_type(capsys):
 def test_a_clean_picture_says_that_nothing_was_removed_and_what_to_try(capsys):
     save(Path("mask.png"), np.uint8(255) * (scene(samples=1) > 0.5))
     assert main(["mask.png"]) == 0
-    assert re.search("nothing was removed.*try .*--sigma", capsys.readouterr().out)
+    assert re.search("nothing was removed.*try --strength 2 or --sigma", capsys.readouterr().out)
     assert main([str(save(Path("noisy.png")))]) == 0
     assert "nothing was removed" not in capsys.readouterr().out
 

@@ -12,9 +12,8 @@ from degrain.batch.jobs import ChannelNoise
 from degrain.core.pixels import finite_sample, strips
 from degrain.core.stack import Stack
 from degrain.core.types import Pixels
+from degrain.pipeline.scale import find_scale
 
-TAIL = 0.001
-"""The share of the values that is left out at each end of a picture's range."""
 TRIFLE = 0.0005
 """A change whose RMS is under this share of the range counts as none: an eighth of an 8-bit level."""
 
@@ -32,11 +31,11 @@ class Levels:
     def of(cls, samples: Sequence[Pixels], noise: float) -> "Levels":
         values = np.concatenate([finite_sample(sample) for sample in samples])
         with np.errstate(over="ignore", invalid="ignore"):
-            return cls(noise, _span(values), float(values.std()))
+            return cls(noise, max(float(find_scale(sample).span) for sample in samples), float(values.std()))
 
     @property
     def percent(self) -> float:
-        return 100 * self.noise / self.span if self.span else 0.0
+        return 100 * self.noise / self.span
 
 
 def by_channel(found: Mapping[tuple[Stack[Any], int], Sequence[Levels]]) -> tuple[ChannelNoise, ...]:
@@ -60,16 +59,9 @@ def rms(values: Sequence[float]) -> float:
 def is_changed(noisy: Pixels, clean: Pixels) -> bool:
     """Whether more than a trifle was removed from a plane."""
     with np.errstate(over="ignore", invalid="ignore"):
-        sample = finite_sample(noisy)
-        inner = sample[(sample > sample.min()) & (sample < sample.max())]  # Without a mark such as -9999.
-        allowed = np.square(TRIFLE * _span(inner)) * noisy.size if inner.size else 0
+        allowed = np.square(TRIFLE * np.float64(find_scale(np.atleast_3d(noisy)).span)) * noisy.size
         for rows in strips(noisy):  # The first few settle it for a noisy picture.
             allowed -= np.nansum(np.square(np.subtract(clean[rows], noisy[rows], dtype=np.float64)))
             if allowed < 0:
                 return True
     return False
-
-
-def _span(values: Pixels) -> float:
-    low, high = np.quantile(values, [TAIL, 1 - TAIL])
-    return float(high - low or np.ptp(values))

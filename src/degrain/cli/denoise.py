@@ -54,7 +54,7 @@ def denoise(
     sigma
         The deviation of white Gaussian noise, in the image's own units. Without it the noise is measured.
     strength
-        How much of the noise to remove, from 0 to 1.
+        Up to 1, the share of the noise to remove. Up to 2, the noise is taken as so many times as strong.
     luma
         How much of the brightness noise (grain) to remove, from 0 to 1.
     chroma

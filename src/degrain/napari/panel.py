@@ -29,6 +29,7 @@ from degrain.napari.layers import Look, checked_axes, levels_of, likely_axes, pu
 from degrain.napari.patched import Patched
 from degrain.napari.preview import Preview
 from degrain.napari.work import Settings, denoise_levels
+from degrain.pipeline.controls import MOST_STRENGTH
 
 TICK_MS = 30
 AXES_HELP = (
@@ -65,7 +66,7 @@ class Panel(QWidget):
         self.axes = QLineEdit(self)
         self.axes.setToolTip(AXES_HELP)
         self.strength = QLabeledDoubleSlider(Qt.Orientation.Horizontal, self)
-        self.strength.setRange(0, 1)
+        self.strength.setRange(0, MOST_STRENGTH)
         self.strength.setSingleStep(0.05)
         self.strength.setValue(1)
         self.preview = QCheckBox("Preview the plane in view", self)

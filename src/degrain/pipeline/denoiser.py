@@ -152,6 +152,7 @@ def denoise(
     `image` is HxW, or HxWxC with RGB order and any alpha last; `axes`, such as "ZYX", names anything else.
     `sigma` is in the image's own units and says that the noise is white and Gaussian; without it the noise
     is measured. `strength`, `luma` and `chroma` run from 0 (keep that noise) to 1 (remove it).
+    A `strength` of up to 2 takes the noise as so many times as strong as it was measured or stated.
     `dtype` is the result's, by default the image's: floats keep what rounding would lose at low counts.
 
     >>> noisy = np.random.default_rng(0).normal(1000, 50, (64, 64))

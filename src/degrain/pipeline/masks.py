@@ -14,8 +14,9 @@ from degrain.pipeline import rounding
 
 
 def missing(plane: Plane) -> Pixels | None:
-    """Where the pixels are not data, or None if the plane has no way to say so."""
-    return plane.mask if plane.no_data is None else plane.pixels == plane.no_data
+    """Where the pixels are not data, or None if all are."""
+    gaps = plane.mask if plane.no_data is None else plane.pixels == plane.no_data
+    return gaps if gaps is not None and gaps.any() else None
 
 
 def data_of(plane: Plane) -> Pixels:
@@ -33,7 +34,7 @@ def filling(result: Pixels, plane: Plane) -> Iterator[Pixels]:
     """An array to denoise `with_gaps(plane)` into, whose values then reach the result, of whatever type."""
     if result.dtype != plane.pixels.dtype:
         rounding.check_holds(result.dtype, data_of(plane))
-    is_whole = plane.mask is None and plane.no_data is None
+    is_whole = missing(plane) is None
     if result.dtype.kind == "f" or (is_whole and result.dtype == plane.pixels.dtype):
         yield result
     else:
@@ -44,12 +45,12 @@ def filling(result: Pixels, plane: Plane) -> Iterator[Pixels]:
 
 def restore(clean: Pixels, noisy: Plane) -> None:
     """Put back what is not data, and move any result that has become the no-data value one step off it."""
-    if (gaps := missing(noisy)) is None:
-        return
-    with np.errstate(invalid="ignore", over="ignore"):  # A masked value need not fit another type.
-        np.copyto(clean, noisy.pixels, casting="unsafe", where=gaps)
+    if (gaps := missing(noisy)) is not None:
+        with np.errstate(invalid="ignore", over="ignore"):  # A masked value need not fit another type.
+            np.copyto(clean, noisy.pixels, casting="unsafe", where=gaps)
     if noisy.no_data is not None:
-        marker, lost = clean.dtype.type(noisy.no_data), (clean == noisy.no_data) & ~gaps
+        marker = clean.dtype.type(noisy.no_data)
+        lost = (clean == marker) & (noisy.pixels != noisy.no_data)
         was_above = noisy.pixels[lost] > noisy.no_data
         if clean.dtype.kind == "f":
             clean[lost] = np.nextafter(marker, np.where(was_above, np.inf, -np.inf).astype(clean.dtype))

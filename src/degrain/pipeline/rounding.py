@@ -3,6 +3,7 @@
 import math
 import zlib
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ import numpy as np
 from degrain.core.pixels import finite_sample, strips, thinned
 from degrain.core.types import Floats, Pixels
 from degrain.errors import InputError
-from degrain.pipeline.scale import subtract
 
 DARK_LEVELS = 25
 """8-bit results are dithered only so far above their black. Higher up, half a level is under 2% of the light,
@@ -44,12 +44,25 @@ class Dither:
 
         For integers, the values must be whole numbers.
         """
-        dark = self.dark if out.dtype.itemsize == 1 else math.inf
-        if out.dtype.kind != "f" and dark is not None:
+        with np.errstate(invalid="ignore", over="ignore"):
+            if out.dtype.kind != "f":
+                self._round(removed, values, self.dark if out.dtype.itemsize == 1 else math.inf, top, left)
+            result = np.subtract(values, removed, out=removed)
+        if out.dtype.kind != "f":
+            np.clip(result, np.iinfo(out.dtype).min, np.iinfo(out.dtype).max, out=result)
+        elif result.dtype.itemsize > out.dtype.itemsize:
+            largest = np.finfo(out.dtype).max
+            np.clip(result, -largest, largest, out=result, where=np.isfinite(result))
+        # One channel at a time is far faster into HWC memory. A grey result fills all three.
+        for target, channel in zip(out, cycle(result)):
+            target[...] = channel
+
+    def _round(self, removed: Pixels, values: Pixels, dark: float | None, top: int, left: int) -> None:
+        """The noise is rounded, not the result: beside a large value, float32 would lose the fraction."""
+        if dark is not None:
             offsets = self._offsets(top, left, *values.shape[1:])
             removed += offsets if dark == math.inf else offsets * (values < dark)
-            np.rint(removed, out=removed)  # Beside a large value, float32 would lose the fraction.
-        subtract(values, removed, out)
+        np.rint(removed, out=removed)
 
     def _offsets(self, top: int, left: int, height: int, width: int) -> Floats:
         rows = (np.arange(top, top + height) * _STEP_DOWN + self.phase % _TURN).astype(np.uint16)

@@ -1,7 +1,6 @@
 """The map between a picture's values and the floats that networks take, and which values are not data."""
 
 from dataclasses import dataclass, replace
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -109,21 +108,6 @@ def unit_scale(scale: Scale, dtype: np.dtype[Any]) -> Scale:
     return replace(
         scale, valid=(max(least, scale.offset - room), min(most, scale.offset + scale.span + room))
     )
-
-
-def subtract(values: Pixels, removed: Pixels, out: Pixels) -> None:
-    """Store values minus removed noise, rounded and saturated for integers. It overwrites `removed`."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        result = np.subtract(values, removed, out=removed)
-    if out.dtype.kind != "f":
-        limits = np.iinfo(out.dtype)
-        np.clip(np.rint(result, out=result), limits.min, limits.max, out=result)
-    elif result.dtype.itemsize > out.dtype.itemsize:
-        largest = np.finfo(out.dtype).max
-        np.clip(result, -largest, largest, out=result, where=np.isfinite(result))
-    # One channel at a time is far faster into HWC memory. A grey result fills all three.
-    for target, channel in zip(out, cycle(result)):
-        target[...] = channel
 
 
 def _sorted_values(plane: Pixels) -> Pixels:
