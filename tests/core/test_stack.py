@@ -19,11 +19,11 @@ def test_planes_lie_along_named_axes_in_any_order(order):
         np.testing.assert_array_equal(np.dstack([plane.pixels, plane.alpha]), ARRAY[t, z, c])
 
 
-def test_a_window_keeps_to_its_axis_and_stops_at_the_ends():
+def test_the_nearest_planes_keep_to_their_axes_and_move_inwards_at_an_end():
     stack = array_stack(ARRAY, "TZCYXS")
-    assert stack.window((1, 2, 1), "Z", 1) == [(1, 1, 1), (1, 2, 1)]
-    assert stack.window((1, 2, 1), "T", 2) == [(t, 2, 1) for t in range(4)]
-    assert stack.window((1, 2, 1), "Q", 2) == [(1, 2, 1)]
+    assert stack.nearest((1, 2, 1), "Z", 2) == [(1, 1, 1), (1, 0, 1)]
+    assert stack.nearest((1, 2, 1), "T", 8) == [(t, 2, 1) for t in (0, 2, 3)]
+    assert stack.nearest((1, 2, 1), "Q", 2) == []
 
 
 def test_samples_span_one_channel():

@@ -142,7 +142,7 @@ def test_each_plane_of_a_stack_is_that_of_the_saved_one(start, tmp_path, layout)
 
 
 @pytest.mark.parametrize("planes_in_memory", [1, 10, 99])
-def test_a_stack_is_scaled_by_the_same_planes_as_when_saved(start, tmp_path, monkeypatch, planes_in_memory):
+def test_a_channel_is_measured_on_the_planes_that_fit(start, tmp_path, monkeypatch, planes_in_memory):
     stack = np.arange(24 * 16, dtype=np.uint16).reshape(12, 2, 4, 4)
     tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
     monkeypatch.setattr("degrain.pipeline.stacks.DECODED_MEMORY", planes_in_memory * stack[0, 0].nbytes)
@@ -157,9 +157,7 @@ def test_a_stack_is_scaled_by_the_same_planes_as_when_saved(start, tmp_path, mon
     for channel in (0, 1):
         choose(addresses, position={"C": channel})
         ask(addresses, "measure")
-    saved(addresses, tmp_path)
-    assert [len(planes) for planes in sampled] == [{1: 3, 10: 5, 99: 9}[planes_in_memory]] * 4
-    assert sampled[:2] == sampled[2:]
+    assert [len(planes) for planes in sampled] == [{1: 3, 10: 5, 99: 9}[planes_in_memory]] * 2
 
 
 def test_deep_linear_colours_keep_their_shadows(start, tmp_path):

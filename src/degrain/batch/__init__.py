@@ -30,6 +30,7 @@ def denoise_files(
     chroma: float = 1.0,
     dtype: DTypeLike | None = None,
     axes: Axes = None,
+    neighbours: bool = True,
     quality: int | None = None,
     overwrite: bool = False,
     device: str = "auto",
@@ -46,6 +47,7 @@ def denoise_files(
     A bad file gives a failed result and the rest go on; bad options or a bad model raise.
     `dtype` is uint8, uint16 or float32: by default the source's, or float32 if rounding undoes the gain.
     `axes` are for files that do not name theirs, and `quality`, from 1 to 100, is for lossy formats.
+    Without `neighbours`, each plane of a stack is denoised alone.
     `scheduler` is the address of a Dask scheduler whose workers see the same paths.
     `progress` gets the finished share of the whole batch, from any thread.
     `passed_over` gets each picture that is not taken as a source, such as an earlier output, and the reason.
@@ -56,6 +58,7 @@ def denoise_files(
         Controls(strength, luma, chroma),
         dtype=None if dtype is None else as_dtype(dtype).name,
         axes=None if axes is None else axis_letters(axes),
+        neighbours=bool(neighbours),
         quality=quality,
         overwrite=overwrite,
         device=device,

@@ -1,16 +1,16 @@
-"""What is found out about a file's channels, for the user and for the choice of its output's type."""
+"""What is found out about a file's channels, to tell the user."""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from degrain.batch.jobs import ChannelNoise
-from degrain.core.pixels import finite_sample, strips
-from degrain.core.stack import Stack
+from degrain.core.pixels import strips
+from degrain.core.stack import Index, Stack
 from degrain.core.types import Pixels
 from degrain.pipeline.scale import find_scale
 
@@ -20,36 +20,33 @@ TRIFLE = 0.0005
 
 @dataclass(frozen=True)
 class Levels:
-    """Of one channel, in its own units."""
+    """Of one part of one plane, in its own units."""
 
     noise: float
     span: float
-    deviation: float
-    """Of the values, noise and all."""
 
     @classmethod
-    def of(cls, samples: Sequence[Pixels], noise: float) -> "Levels":
-        values = np.concatenate([finite_sample(sample) for sample in samples])
+    def of(cls, pixels: Pixels, noise: float) -> "Levels":
         with np.errstate(over="ignore", invalid="ignore"):
-            return cls(noise, max(float(find_scale(sample).span) for sample in samples), float(values.std()))
-
-    @property
-    def percent(self) -> float:
-        return 100 * self.noise / self.span
+            return cls(noise, float(find_scale(pixels).span))
 
 
-def by_channel(found: Mapping[tuple[Stack[Any], int], Sequence[Levels]]) -> tuple[ChannelNoise, ...]:
-    """The noise of each channel. Those of the same name in several stacks of a file count as one."""
+def by_channel(found: Iterable[tuple[Stack[Any], Index, Sequence[Levels]]]) -> tuple[ChannelNoise, ...]:
+    """The noise of each channel, from the parts of planes. Channels of one name in several stacks are one."""
     groups = defaultdict(list)
-    for (stack, channel), parts in found.items():
+    for stack, index, parts in found:
         names = stack.channel_names if len(stack.channel_names) == stack.length("C") * len(parts) else ()
-        for number, levels in enumerate(parts, channel * len(parts)):
+        for number, levels in enumerate(parts, stack.channel_of(index) * len(parts)):
             name = names[number] if names else ""
             groups[name or f"channel {number + 1}", number].append(levels)
-    return tuple(
-        ChannelNoise(name, rms([one.noise for one in group]), rms([one.percent for one in group]))
-        for (name, _), group in groups.items()
-    )
+    return tuple(_pooled(name, planes) for (name, _), planes in groups.items())
+
+
+def _pooled(name: str, planes: Sequence[Levels]) -> ChannelNoise:
+    """A blank plane says nothing of the noise."""
+    noisy = [plane for plane in planes if plane.noise] or planes
+    noise = rms([plane.noise for plane in noisy])
+    return ChannelNoise(name, noise, 100 * noise / max(plane.span for plane in noisy))
 
 
 def rms(values: Sequence[float]) -> float:

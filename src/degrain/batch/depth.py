@@ -1,13 +1,12 @@
 """The type of a file's output: the one that was asked for, or floats where integers would undo the gain."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from degrain.batch.channels import Levels
-from degrain.core.pixels import is_value_of, nominal_peak
+from degrain.core.pixels import finite_sample, is_value_of, nominal_peak
 from degrain.core.stack import AnyPlane, Plane
 from degrain.core.types import Pixels
 from degrain.errors import InputError
@@ -86,13 +85,24 @@ def requested(dtype: np.dtype[Any], plane: Plane, extremes: Pixels, is_measureme
     return Depth(dtype, keeps_white=not (is_measurement and extremes.max() <= _white(dtype)))
 
 
-def needs_floats(plane: Plane, channels: Iterable[Levels]) -> bool:
-    """Whether some channel has so few counts that whole numbers cannot show its result."""
+def needs_floats(
+    plane: Plane, channels: Iterable[Sequence[Pixels]], measure: Callable[[Sequence[Pixels]], float]
+) -> bool:
+    """Whether some channel has so few counts that whole numbers cannot show its result.
+
+    `measure` gives the noise of a channel's samples.
+    """
+
+    def has_few_counts(samples: Sequence[Pixels]) -> bool:
+        deviation = float(np.concatenate([finite_sample(sample) for sample in samples]).std())
+        if deviation**2 >= FEW_COUNTS * MOST_CONTRAST:  # No noise could meet both limits.
+            return False
+        noise = measure(samples)
+        return 0 < noise * deviation < FEW_COUNTS and deviation < MOST_CONTRAST * noise
+
     return (
         plane.pixels.dtype.kind != "f"
-        and any(
-            0 < c.noise * c.deviation < FEW_COUNTS and c.deviation < MOST_CONTRAST * c.noise for c in channels
-        )
+        and any(map(has_few_counts, channels))
         and max(-int(plane.pixels.min()), int(plane.pixels.max())) < EXACT_IN_FLOAT
     )
 

@@ -31,6 +31,7 @@ class Settings:
     controls: Controls = field(default_factory=Controls)
     dtype: str | None = None
     axes: str | None = None
+    neighbours: bool = True
     quality: int | None = None
     overwrite: bool = field(default=False, metadata=NOT_RECORDED)
     device: str = field(default="auto", metadata=NOT_RECORDED)

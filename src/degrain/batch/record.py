@@ -93,4 +93,7 @@ def _changed(settings: Any) -> Iterator[tuple[str, Any]]:
         if is_dataclass(value):
             yield from _changed(value)
         elif field.metadata != NOT_RECORDED and (field.default is MISSING or value != field.default):
-            yield field.name, float(value) if isinstance(value, Real) else value
+            yield (
+                field.name,
+                float(value) if isinstance(value, Real) and not isinstance(value, bool) else value,
+            )

@@ -22,6 +22,7 @@ from degrain.io.atomic import NameTakenError
 from degrain.io.formats import WRITABLE, format_named, suffix_of
 from degrain.io.picture import ImageFile
 from degrain.pipeline.denoiser import Denoiser, load_model
+from degrain.pipeline.neighbours.reading import NEIGHBOURS
 from degrain.pipeline.stacks import DECODED_MEMORY
 
 SPARE_ROOM = 2**26
@@ -95,7 +96,8 @@ class Worker:
         # `map_in_order` holds two planes for each worker, and one more.
         workers = max(min(self._cores + 1, count, (DECODED_MEMORY // file.plane_bytes - 1) // 2), 1)
         crowded = max(self._files, count if workers > 1 else 1) >= 2 * self._cores
-        with self._memory.share(file.plane_bytes * min(count, 2 * workers + 1)):
+        held = 2 * workers + 1 + NEIGHBOURS * self._settings.neighbours
+        with self._memory.share(file.plane_bytes * min(count, held)):
             progress(0.0)
             if address_space_limit() < sys.maxsize and not has_room(2 * file.plane_bytes + SPARE_ROOM):
                 raise MemoryError

@@ -34,6 +34,7 @@ def denoise(
     chroma: float = 1.0,
     dtype: str | None = None,
     axes: str | None = None,
+    neighbours: Annotated[bool, Parameter(negative="--no-neighbours")] = True,
     quality: int | None = None,
     overwrite: Flag = False,
     as_json: Annotated[Flag, Parameter(name="--json")] = False,
@@ -63,6 +64,8 @@ def denoise(
         uint8, uint16 or float32. The default is the input's, or float32 where rounding would undo the gain.
     axes
         A letter for each axis, such as ZCYX, for files that do not name theirs.
+    neighbours
+        Draw on the planes beside each plane of a stack, in depth and time, or denoise each alone.
     quality
         Of a JPEG, WebP, AVIF or HEIC output, from 1 to 100.
     overwrite
@@ -95,6 +98,7 @@ def denoise(
             chroma=chroma,
             dtype=dtype,
             axes=axes,
+            neighbours=neighbours,
             quality=quality,
             overwrite=overwrite,
             device=device,

@@ -87,10 +87,13 @@ class Stack(Generic[AnyPlane]):
         indices = list(self.indices(channel))
         return [indices[i] for i in spread(len(indices), count)]
 
-    def window(self, index: Index, axis: str, radius: int) -> list[Index]:
-        """A plane and those within `radius` of it along one axis, in order. It stops at the stack's ends."""
-        if axis not in self.axes:
-            return [index]
-        at = self.axes.index(axis)
-        steps = range(max(index[at] - radius, 0), min(index[at] + radius + 1, self.shape[at]))
-        return [(*index[:at], step, *index[at + 1 :]) for step in steps]
+    def nearest(self, index: Index, axes: str, count: int) -> list[Index]:
+        """Up to `count` other planes that lie straight along any of these axes, nearest first."""
+        found = [
+            (*index[:at], step, *index[at + 1 :])
+            for distance in range(1, count + 1)
+            for at in reversed(range(len(self.axes)))
+            for step in (index[at] - distance, index[at] + distance)
+            if self.axes[at] in axes and 0 <= step < self.shape[at]
+        ]
+        return found[:count]

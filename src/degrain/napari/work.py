@@ -99,7 +99,7 @@ def _denoise(
         and targets.read(places[next(iter(places))]).pixels.size <= SMALL_PLANE
     )
     loop = StackLoop(
-        lambda samples: Prepared(runner, [], None),
+        Prepared(runner, [], None),
         Controls(settings.strength),
         workers=runner.threads if is_crowded else 1,
         unsplit_pixels=SMALL_PLANE if is_crowded else 0,

@@ -12,12 +12,13 @@ from degrain.core.types import Floats, Pixels
 from degrain.errors import InputError
 from degrain.models.catalog import Model, choose_model
 from degrain.noise import profile_level, white_profile
+from degrain.pipeline.clipping import Clipping
 from degrain.pipeline.content import find_content
 from degrain.pipeline.impulses import Impulses, find_impulses
 from degrain.pipeline.noise_map import Mapper, NoiseMap, measured_map, stated_map
 from degrain.pipeline.patches import meter_patches
 from degrain.pipeline.scale import Scale, find_scale, unit_scale
-from degrain.pipeline.tiling import Box
+from degrain.pipeline.tiling import Box, reflect_to
 
 MOST_STRETCH = 4
 """The most that contrast is raised to bring weak noise up to a model's range."""
@@ -37,7 +38,7 @@ class Meters(Protocol):
 
 @dataclass(frozen=True)
 class Calibration:
-    """All that the tiles of one plane share. It holds none of the plane's pixels."""
+    """All that the tiles of one plane share."""
 
     frame: Box
     """The part of the plane that is denoised."""
@@ -55,6 +56,10 @@ class Calibration:
     """For a network that takes a profile."""
     keeps_mean: bool = False
     """Whether the mean of the removed noise is put back."""
+    merged: Floats | None = None
+    """The frame averaged with its neighbours, CHW on the network's scale. The maps are then of its noise."""
+    clipping: tuple[Clipping, ...] = ()
+    """For each map of such an average."""
 
     def content(self, plane: Pixels) -> Pixels:
         return plane[self.frame.slices][..., : self.channels]
@@ -66,6 +71,10 @@ class Calibration:
         return () if self.profile is None else (self.profile,)
 
     def mended(self, part: int, batch: Floats, tile: Box) -> Floats:
+        """What the network sees in place of a batch."""
+        if self.merged is not None:
+            merged = np.split(self.merged, len(self.maps))[part][:, *tile.slices]
+            batch = reflect_to(merged, tile.height, tile.width)[None]
         return self.impulses[part].mended(batch, tile) if self.impulses else batch
 
     def mean_of(self, noise: Floats, content: Pixels) -> Floats:

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -54,6 +55,7 @@ class Denoiser:
         luma: float = 1.0,
         chroma: float = 1.0,
         axes: Axes = None,
+        neighbours: bool = True,
         dtype: DTypeLike | None = None,
         progress: Progress | None = None,
     ) -> Pixels:
@@ -73,13 +75,11 @@ class Denoiser:
         def target(index: Index) -> Pixels:
             return targets.read(index).pixels
 
-        def prepare(samples: Sequence[Pixels]) -> Prepared:
-            return Prepared(self.runner, [], sigma)  # nobody asks for their noise
-
+        loop = StackLoop(Prepared(self.runner, [], sigma), controls, neighbours, target=target)
         if side_by_side:
-            loop = StackLoop(prepare, controls, self.runner.threads, unsplit_pixels=math.inf, target=target)
+            loop = replace(loop, workers=self.runner.threads, unsplit_pixels=math.inf)
         else:
-            loop = StackLoop(prepare, controls, progress=report, target=target)
+            loop = replace(loop, progress=report)
         planes = loop.run((stack, index) for index in stack.indices())
         for number, (index, plane) in enumerate(zip(stack.indices(), planes, strict=True)):
             if (opacity := targets.read(index).alpha) is not None and plane.alpha is not None:
@@ -143,6 +143,7 @@ def denoise(
     luma: float = 1.0,
     chroma: float = 1.0,
     axes: Axes = None,
+    neighbours: bool = True,
     dtype: DTypeLike | None = None,
     device: str = "auto",
     progress: Progress | None = None,
@@ -153,6 +154,7 @@ def denoise(
     `sigma` is in the image's own units and says that the noise is white and Gaussian; without it the noise
     is measured. `strength`, `luma` and `chroma` run from 0 (keep that noise) to 1 (remove it).
     A `strength` of up to 2 takes the noise as so many times as strong as it was measured or stated.
+    A plane draws on its neighbours in depth and time where they show the same, unless `neighbours` is false.
     `dtype` is the result's, by default the image's: floats keep what rounding would lose at low counts.
 
     >>> noisy = np.random.default_rng(0).normal(1000, 50, (64, 64))
@@ -168,6 +170,7 @@ def denoise(
         luma=luma,
         chroma=chroma,
         axes=axes,
+        neighbours=neighbours,
         dtype=dtype,
         progress=progress,
     )

@@ -14,6 +14,7 @@ from degrain.errors import InputError
 from degrain.pipeline import masks, rounding
 from degrain.pipeline.calibration import Calibration, calibrate, noise_level
 from degrain.pipeline.controls import Controls, check_sigma
+from degrain.pipeline.neighbours.merging import with_neighbours
 from degrain.pipeline.running import Runner
 from degrain.pipeline.tiling import Box
 
@@ -21,8 +22,8 @@ from degrain.pipeline.tiling import Box
 class Prepared:
     """A model that has measured one picture, or samples of one channel. Made by `Denoiser.prepare`.
 
-    A plane's result depends on that plane alone; a sample is just not measured again. It keeps none of the
-    samples, is thread-safe, and pickles.
+    No result depends on the samples, which are just not measured again. It keeps none of them, is
+    thread-safe, and pickles.
     """
 
     noise: float
@@ -56,7 +57,8 @@ class Prepared:
         source, (values, mask) = as_hwc(image), split_mask(image)
         result = np.empty(image.shape, image.dtype if dtype is None else as_dtype(dtype))
         with masks.filling(result, Plane(values, NETWORK_COLOURS[source.shape[2]], mask=mask)) as out:
-            self.denoise_into(source, np.atleast_3d(out), controls, progress, threads)
+            calibration = None if controls.keep_everything else self.calibrate(source)
+            self.denoise_into(source, calibration, np.atleast_3d(out), controls, progress, threads)
         return masks.masked_like(result, image)
 
     def removed(self, plane: ArrayLike, region: tuple[int, int, int, int] | None = None) -> Floats:
@@ -79,23 +81,44 @@ class Prepared:
             return self._known[digest]
         return calibrate(plane, self._sigma, self._runner)
 
+    def noise_of(self, plane: Pixels, calibration: Calibration | None) -> float:
+        """The RMS of an HWC plane's noise in its units: sigma if that was given, else as measured."""
+        return self._sigma or noise_level(plane, calibration, self._runner)
+
+    @property
+    def takes_neighbours(self) -> bool:
+        """Only a network that takes a map can be told how much noise an average has left in each place."""
+        return self._sigma != 0 and any(model.card.takes_map for model in self._runner.models)
+
+    def merged(
+        self,
+        plane: Pixels,
+        calibration: Calibration | None,
+        neighbours: Sequence[Pixels],
+        progress: Progress = lambda share: None,
+        threads: int | None = None,
+    ) -> Calibration | None:
+        """A plane's calibration with what its neighbours add. All are HWC."""
+        return calibration and with_neighbours(
+            plane, calibration, neighbours, self._runner, threads, progress
+        )
+
     def denoise_into(
         self,
         plane: Pixels,
+        calibration: Calibration | None,
         out: Pixels,
         controls: Controls,
         progress: Progress | None,
         threads: int | None,
     ) -> None:
-        """Like `denoise`, from one HWC array into another."""
-
+        """Like `denoise`, from an HWC array that is calibrated already into another."""
         dither = rounding.Dither.of(plane)
 
         def store(box: Box, values: Pixels, removed: Pixels) -> None:
             dither.subtract(values, removed, out[box.slices].transpose(2, 0, 1), box.top, box.left)
 
         whole = Box(0, 0, *plane.shape[:2])
-        calibration = None if controls.keep_everything else self.calibrate(plane)
         if calibration is None or calibration.frame != whole:
             out[...] = plane
         if calibration is not None:

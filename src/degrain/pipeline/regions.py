@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
-from degrain.core.stack import Plane
+from degrain.core.stack import Index, Plane, Stack
 from degrain.core.types import Floats, Pixels, Progress
 from degrain.pipeline import alpha, masks
+from degrain.pipeline.neighbours.reading import NeighbourReader
 from degrain.pipeline.prepared import Prepared
+from degrain.pipeline.stacks import neighbour_parts
 from degrain.pipeline.tiling import Box
 
 CELL = 32
@@ -18,14 +21,27 @@ CELL = 32
 class RegionCache:
     """`parts` has a Prepared for each of the plane's parts. The plane must not change. Not thread-safe."""
 
-    def __init__(self, plane: Plane, parts: Sequence[Prepared]) -> None:
-        noisy = zip(parts, alpha.continued(masks.with_gaps(plane)).parts, strict=True)
-        self._parts = [(part, pixels, part.calibrate(pixels)) for part, pixels in noisy]
+    def __init__(self, plane: Plane, parts: Sequence[Prepared], neighbours: Sequence[Plane] = ()) -> None:
+        noisy = alpha.continued(masks.with_gaps(plane)).parts
+        self._parts = [
+            (part, pixels, part.merged(pixels, part.calibrate(pixels), others))
+            for part, pixels, others in zip(parts, noisy, neighbour_parts(plane, neighbours), strict=True)
+        ]
         height, width, channels = np.atleast_3d(plane.pixels).shape
         self._whole = Box(0, 0, height, width)
         # Memory is only taken as it is written to.
         self._noise = np.empty((height, width, channels), np.float32)
         self._known = np.zeros((-(-height // CELL), -(-width // CELL)), bool)
+
+    @classmethod
+    def of(
+        cls, stack: Stack[Any], index: Index, parts: Sequence[Prepared], neighbours: bool = True
+    ) -> "RegionCache":
+        """For one plane of a stack, as a run through the whole stack would denoise it."""
+        if not (neighbours and parts[0].takes_neighbours):
+            return cls(stack.read(index), parts)
+        plane, others = NeighbourReader().read(stack, index)
+        return cls(plane, parts, others)
 
     def removed(self, box: Box, progress: Progress = lambda share: None) -> Floats:
         """The noise in a box, HWC, at full strength. Only its unknown cells reach the network.

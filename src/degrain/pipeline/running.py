@@ -2,10 +2,10 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -37,6 +37,7 @@ GPU_TILE_COST = 100_000
 BATCH, GPU_BATCH = 2, 256
 """Tiles in one call, for networks of one tile size."""
 
+Result = TypeVar("Result")
 Store = Callable[[Box, Pixels, Pixels], None]
 """Takes a strip's place in its plane, its values and its removed noise, both CHW. Any thread may call it."""
 
@@ -95,6 +96,17 @@ class Runner:
         backend = self.backend(model)
         with postponing_forks(), self._slots:
             return backend.measure(*inputs)
+
+    def side_by_side(
+        self, work: Callable[[Box], Result], tiles: list[Box], threads: int | None
+    ) -> Iterator[Result]:
+        """Work other than the network's, on the same cores."""
+
+        def in_turn(tile: Box) -> Result:
+            with postponing_forks(), self._slots:
+                return work(tile)
+
+        return map_in_order(in_turn, tiles, min(threads or self.threads, len(tiles)))
 
     def tile_pixels(self, card: Card, shape: tuple[int, ...], workers: int) -> int:
         """The size of the largest tile, for a picture of this shape."""
@@ -167,6 +179,8 @@ class Runner:
             taken = _as_taken(calibration.mended(part, noisy, tiles[0]), card)
             with postponing_forks(), self._slots:
                 results.append(backend(taken, *calibration.guide(part, tiles[0])))
+            if calibration.clipping:
+                calibration.clipping[part].undo(results[-1], tiles[0])
         clean = results[0] if len(results) == 1 else np.concatenate(results, axis=1)
         return clean if clean.shape == batch.shape else clean.mean(axis=1, keepdims=True)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +14,15 @@ from degrain.core.threads import map_in_order
 from degrain.core.types import Pixels
 from degrain.pipeline import alpha, masks
 from degrain.pipeline.controls import Controls
+from degrain.pipeline.neighbours.reading import NeighbourReader
 from degrain.pipeline.prepared import Prepared
 
 STACK_SAMPLES = 9
-"""How many planes, spread through a channel, are measured to report its noise."""
+"""How many planes, spread through a channel, stand for it where not all can be read."""
 DECODED_MEMORY = 256 * 2**20
 """The bytes of decoded input that are held at once: three 24-megapixel photos. A larger plane runs alone."""
-
-Summary = TypeVar("Summary")
+MERGING_SHARE = 0.375
+"""Of the time for a plane that has neighbours."""
 
 
 def sample_indices(stack: Stack[Any], channel: int) -> list[Index]:
@@ -42,27 +43,20 @@ def overall_noise(channels: Sequence[Prepared]) -> float:
     return math.hypot(*(channel.noise for channel in channels)) / math.sqrt(len(channels) or 1)
 
 
-class ChannelReader(Generic[Summary]):
-    """Reads planes, each with what `summarise` made of its channel's samples when the first was read."""
-
-    def __init__(self, summarise: Callable[[Sequence[Pixels]], Summary]) -> None:
-        self._summarise = summarise
-        self.channels: dict[tuple[Stack[Any], int], list[Summary]] = {}
-        """For each stack and channel met so far, a summary of each part."""
-
-    def read(self, stack: Stack[AnyPlane], index: Index) -> tuple[AnyPlane, list[Summary]]:
-        """A plane, and a summary for each of its parts."""
-        plane, key = stack.read(index), (stack, stack.channel_of(index))
-        if key not in self.channels:
-            samples = (plane if other == index else stack.read(other) for other in sample_indices(*key))
-            self.channels[key] = list(map(self._summarise, sample_parts(samples)))
-        return plane, self.channels[key]
+def neighbour_parts(plane: Plane, neighbours: Iterable[Plane]) -> list[Sequence[Pixels]]:
+    """For each of a plane's parts, that part of every neighbour of its kind."""
+    kind = plane.colour, plane.pixels.shape
+    alike = [other for other in neighbours if (other.colour, other.pixels.shape) == kind]
+    return sample_parts(alike) or [() for _ in plane.parts]
 
 
 @dataclass(frozen=True)
 class StackLoop:
-    prepare: Callable[[Sequence[Pixels]], Prepared]
+    """A plane's result depends on it and its neighbours alone, so `run` may be given any of the planes."""
+
+    prepared: Prepared
     controls: Controls
+    neighbours: bool = True
     workers: int = 1
     """How many planes are denoised side by side."""
     unsplit_pixels: float = 0
@@ -73,36 +67,51 @@ class StackLoop:
     """Gives the memory for a plane's result, where the caller has some."""
     dtype: Callable[[Plane], np.dtype[Any]] = lambda plane: plane.pixels.dtype
     """Otherwise gives its type. The units stay the same, and alpha is left as it is."""
+    measured: Callable[[int, Pixels, float], None] | None = None
+    """Takes a plane's number, and each of its parts in turn with its noise, on that plane's thread."""
     finish: Callable[[Any, Any], Any] = lambda noisy, clean: clean
     """Takes a plane and its result, on that plane's thread, and gives what is yielded."""
 
-    def run(
-        self, places: Iterable[tuple[Stack[AnyPlane], Index]], reader: ChannelReader[Prepared] | None = None
-    ) -> Iterator[AnyPlane]:
+    def run(self, places: Iterable[tuple[Stack[AnyPlane], Index]]) -> Iterator[AnyPlane]:
         """The denoised planes, in the order given. They are read on the caller's thread, a few ahead."""
-        reader = reader or ChannelReader(self.prepare)
+        reader = NeighbourReader()
+        is_alone = self.controls.keep_everything or not (self.neighbours and self.prepared.takes_neighbours)
 
         def task(number: int, place: tuple[Stack[AnyPlane], Index]) -> Callable[[], AnyPlane]:
-            """It alone holds the input, whose memory is then free by the time that an encoder needs some."""
-            return partial(self._denoise, number, place[1], *reader.read(*place))
+            """It alone holds a photo, whose memory is then free by the time that an encoder needs some."""
+            stack, index = place
+            plane, neighbours = (stack.read(index), []) if is_alone else reader.read(stack, index)
+            return partial(self._denoise, number, index, plane, neighbours)
 
         return map_in_order(lambda job: job(), map(task, count(), places), self.workers)
 
-    def _denoise(self, number: int, index: Index, plane: AnyPlane, parts: list[Prepared]) -> AnyPlane:
+    def _denoise(self, number: int, index: Index, plane: AnyPlane, neighbours: Sequence[Plane]) -> AnyPlane:
         result = self.target(index) if self.target else np.empty(plane.pixels.shape, self.dtype(plane))
         with masks.filling(result, plane) as pixels:
-            self._denoise_into(pixels, number, plane, parts)
+            self._denoise_into(pixels, number, plane, neighbours)
         return self.finish(plane, replace(plane, pixels=result))
 
-    def _denoise_into(self, pixels: Pixels, number: int, plane: Plane, parts: list[Prepared]) -> None:
+    def _denoise_into(self, pixels: Pixels, number: int, plane: Plane, neighbours: Sequence[Plane]) -> None:
         noisy, clean = alpha.continued(masks.with_gaps(plane)), replace(plane, pixels=pixels)
         threads = 1 if math.prod(pixels.shape[:2]) <= self.unsplit_pixels else None
+        prepared, is_kept = self.prepared, self.controls.keep_everything
+        parts = list(zip(noisy.parts, neighbour_parts(plane, neighbours), clean.parts, strict=True))
+        merging = MERGING_SHARE if neighbours else 0
 
-        def report(done: int, share: float) -> None:
-            self.progress(number, (done + share) / len(parts))
+        def report(done: float, weight: float, share: float) -> None:
+            self.progress(number, (done + weight * share) / len(parts))
 
-        for done, (part, source, out) in enumerate(zip(parts, noisy.parts, clean.parts, strict=True)):
-            part.denoise_into(source, out, self.controls, partial(report, done), threads)
+        for part, (source, others, out) in enumerate(parts):
+            calibration = prepared.calibrate(source) if self.measured or not is_kept else None
+            if self.measured:
+                self.measured(number, source, prepared.noise_of(source, calibration))
+            if is_kept:
+                calibration = None
+            calibration = prepared.merged(
+                source, calibration, others, partial(report, part, merging), threads
+            )
+            progress = partial(report, part + merging, 1 - merging)
+            prepared.denoise_into(source, calibration, out, self.controls, progress, threads)
         if plane.bits:
             np.minimum(pixels, plane.white, out=pixels)
         alpha.restore(pixels, plane)

@@ -139,7 +139,8 @@ class Document:
             return Depth()
 
     def _start_regions(self, denoiser: Denoiser, place: Place) -> RegionCache:
-        return RegionCache(self.picture(place), self._parts(denoiser, place.channel))
+        stack = replace(place.channel.stack, read=lambda at: self.picture(place._replace(at=at)))
+        return RegionCache.of(stack, place.at, self._parts(denoiser, place.channel))
 
 
 def _band(page: Picture, band: int) -> Picture:
