@@ -1,5 +1,6 @@
 """Sorting a CZI file's blocks into scenes."""
 
+import math
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 from functools import lru_cache
@@ -13,7 +14,7 @@ import numpy as np
 from degrain.core.types import Pixels
 from degrain.io.formats import CZI
 from degrain.io.formats.czi.blocks import Block, blocks_of, open_czi
-from degrain.io.picture import ImageFile, Metadata
+from degrain.io.picture import ImageFile, Metadata, damaged
 from degrain.io.scenes import Scene, Steps, open_scenes, turned_scan
 
 _WORDS = {
@@ -26,6 +27,7 @@ _WORDS = {
     "H": "phase",
 }
 _PICTURES = {"Label": "the slide's label", "SlidePreview": "the slide's preview", "Prescan": "the prescan"}
+_MOST_PLANES_IN_A_BLOCK = 2**17
 _DIMENSIONS = "Metadata/Information/Image/Dimensions"
 
 Where = tuple[tuple[str, int], ...]
@@ -44,7 +46,7 @@ def open_file(path: Path, resources: ExitStack) -> ImageFile:
     attached = (
         {entry.name for entry in czi.attachment_directory} if czi.header.attachment_directory_position else ()
     )
-    blank = sum(np.prod(scene.shape) for scene in scenes) - sum(map(len, groups.values()))
+    blank = sum(math.prod(scene.shape) for scene in scenes) - sum(map(len, groups.values()))
     metadata = Metadata(
         CZI,
         native_only=("the rest of ZEN's metadata",),
@@ -68,7 +70,10 @@ def _grouped(blocks: list[Block]) -> dict[tuple[Any, ...], Planes]:
         plane_axes = _plane_axes(block)
         kind = (plane_axes, [block.size.get(axis, 1) for axis in plane_axes], block.samples, block.dtype.str)
         across = sorted(set(block.start) - {*plane_axes, "Y"})
-        for index in product(*(range(block.size.get(axis, 1)) for axis in across)):
+        lengths = [block.size.get(axis, 1) for axis in across]
+        if not 0 < math.prod(lengths) <= _MOST_PLANES_IN_A_BLOCK:
+            raise damaged()
+        for index in product(*map(range, lengths)):
             inside = dict(zip(across, index, strict=True))
             steps = {axis: block.start[axis] + step for axis, step in inside.items()}
             where = tuple((axis, steps.pop(axis, 0)) for axis in "TCZ")
