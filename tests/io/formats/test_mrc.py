@@ -73,9 +73,10 @@ def test_no_label_is_lost_to_make_room(tmp_path):
     assert read_record(target)
 
 
-def test_a_mask_stays_exact(tmp_path):
-    mask = np.stack([scene(24, 32, 1) > level for level in (0.4, 0.5, 0.6)]).astype(np.float32)
-    np.testing.assert_array_equal(mrcfile.read(convert(write_mrc(tmp_path / "a.mrc", mask)).target), mask)
+@pytest.mark.parametrize("values", [2, 12])
+def test_masks_and_labels_stay_exact(tmp_path, values):
+    cells = np.random.default_rng(0).integers(0, values, (3, 6, 8), np.int16).repeat(8, 1).repeat(8, 2)
+    np.testing.assert_array_equal(mrcfile.read(convert(write_mrc(tmp_path / "a.mrc", cells)).target), cells)
 
 
 def test_what_cannot_be_denoised_is_refused(tmp_path):
