@@ -28,8 +28,6 @@ STATED_SHARE = 0.7
 SCREENS_AMONG = {"clean": 4, "prints": 2, "white": 0.5, "photo": 0.5, "shot": 0, "speckle": 0}
 """Factors on `data.screens`: a screen is most easily taken for noise where there is none."""
 TEXTURES_AMONG = {"clean": 3, "photo": 0.5, "speckle": 0.5}
-MOSTLY_WHITE = {"white", "shot", "counts", "speckle"}
-"""Only these may end abruptly. A patch of any other noise could not be told from a lawn."""
 CANDIDATES = 10
 """A texture is the best of so many patches."""
 FAINT_IN_BYTES = 0.5 / 255
@@ -140,7 +138,7 @@ class ExampleMaker:
             profile = torch.where(stated.view(-1, 1), stated_profiles(sigma), profile)
             spectrum, levels = spectrum * ~stated.view(-1, 1), torch.where(stated, sigma, levels)
         if data.blanks and kind != "noisy":
-            share = data.blanks * (kind in MOSTLY_WHITE)
+            share = data.blanks * (kind == "white")  # a patch of other noise could not be told from a lawn
             factor = torch.where(stated, 1, patterns.quietened(noisy, share, draws))
             noisy, levels = torch.lerp(clean, noisy, factor), levels * pool(factor.square(), CELL).sqrt()
             noisy, clean, area = patterns.blanked(noisy, clean, data.blanks, draws)
@@ -156,4 +154,5 @@ class ExampleMaker:
             candidates = self.samplers["clean"].crop(views, side, Draws(CANDIDATES * count, self.generator))
             draws = Draws(count, self.generator)
             part = draws.sometimes(0.4, patterns.regions(patches[:count], draws, 4), 1)
-            patches[:count].lerp_(patterns.most_textured(candidates, draws), part)
+            textured = torch.lerp(patches[:count], patterns.most_textured(candidates, draws), part)
+            patches[:count] = draws.sometimes(0.3, patterns.with_lawn(patches[:count], draws), textured)

@@ -66,6 +66,17 @@ def most_textured(patches: Tensor, draws: Draws) -> Tensor:
     return draws.sometimes(0.6, even.clamp(0, 1), chosen)
 
 
+def with_lawn(scene: Tensor, draws: Draws) -> Tensor:
+    """Part of each view gets a fine, random texture, which only its edges and spectrum tell from noise."""
+    fine, coarse = draws.normal(scene[:, :, :1].shape), draws.normal(scene[:, :, :1].shape)
+    fine = blur(fine + fine.roll(1, -1) * draws.uniform(0, 0.8), draws.uniform(0.2, 0.7))
+    coarse = blur(coarse, draws.uniform(1, 2.5))
+    blades = fine / rms(fine) + coarse / rms(coarse) * draws.uniform(0.2, 0.7)
+    blades = draws.sometimes(0.5, blades, blades.mT) * draws.log_uniform(4, 30) / 255
+    lawn = blur(scene, draws.uniform(1, 8)) + blades
+    return torch.lerp(scene, lawn, regions(scene, draws, draws.log_uniform(1, 60))).clamp(0, 1)
+
+
 def spots(scene: Tensor, draws: Draws) -> Tensor:
     """Stars or beads, most of them faint. The brightest reach about 1."""
     luck = torch.rand(scene[:, :, :1].shape, generator=draws.generator, device=draws.device)
