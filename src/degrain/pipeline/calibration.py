@@ -18,6 +18,7 @@ from degrain.pipeline.impulses import Impulses, find_impulses
 from degrain.pipeline.noise_map import Mapper, NoiseMap, measured_map, stated_map
 from degrain.pipeline.patches import meter_patches
 from degrain.pipeline.scale import Scale, find_scale, unit_scale
+from degrain.pipeline.stabilising import RootCurve, find_curve
 from degrain.pipeline.tiling import Box, reflect_to
 
 MOST_STRETCH = 4
@@ -52,6 +53,8 @@ class Calibration:
     """For a network that takes a map: one, or one for each colour if its weights are grey."""
     impulses: tuple[Impulses, ...] = ()
     """Likewise, where the noise was measured."""
+    curve: RootCurve | None = None
+    """What the values pass through on their way to the network, if their noise calls for it."""
     profile: Floats | None = None
     """For a network that takes a profile."""
     keeps_mean: bool = False
@@ -119,9 +122,8 @@ def noise_level(plane: Pixels, calibration: Calibration | None, meters: Meters) 
         return calibration.noise
     content = calibration.content(plane)
     scale = find_scale(content)
-    return measured_map(content, scale, meters.mapper(calibration.model, content.shape[2])).rms * float(
-        scale.span
-    )
+    mapper = meters.mapper(calibration.model, content.shape[2])
+    return measured_map(content, scale, mapper).rms * float(scale.span)
 
 
 def _with_maps(calibration: Calibration, content: Pixels, meters: Meters) -> Calibration:
@@ -138,7 +140,10 @@ def _with_maps(calibration: Calibration, content: Pixels, meters: Meters) -> Cal
     level = math.hypot(*(found.rms for found in maps)) / math.sqrt(len(maps))
     keeps_mean = content.shape[2] == 1 and level > FEW_COUNTS * scale.to_network(thinned(content)).mean()
     noise = level * float(scale.span)
-    return replace(calibration, noise=noise, maps=maps, impulses=impulses, keeps_mean=bool(keeps_mean))
+    curve = find_curve(content, scale, maps[0]) if content.shape[2] == 1 else None
+    return replace(
+        calibration, noise=noise, maps=maps, impulses=impulses, curve=curve, keeps_mean=bool(keeps_mean)
+    )
 
 
 def _on_unit_scale(calibration: Calibration, content: Pixels, meters: Meters) -> Calibration:

@@ -13,7 +13,7 @@ from degrain.pipeline.tiling import Box
 
 EXCESS = 3.5
 """An impulse passes all eight of its neighbours by this many levels, as Gaussian noise hardly ever does."""
-SPREADS = 1, 12
+SPREADS = 0.3, 12
 """Its neighbours span this many levels. Among quieter ones it is a photon or a drawn dot; else, detail."""
 GLOW = 0.1
 """A lens spreads more than this share of a star's height onto the four nearest pixels."""

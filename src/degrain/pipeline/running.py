@@ -177,8 +177,12 @@ class Runner:
         # Only a network that is told nothing of the place gets more than one tile at a time.
         for part, noisy in enumerate(np.split(batch, max(batch.shape[1] // card.channels, 1), axis=1)):
             taken = _as_taken(calibration.mended(part, noisy, tiles[0]), card)
+            guide = calibration.guide(part, tiles[0])
             with postponing_forks(), self._slots:
-                results.append(backend(taken, *calibration.guide(part, tiles[0])))
+                if curve := calibration.curve:
+                    results.append(curve.undo(backend(curve.apply(taken), *curve.guide(tiles[0], *guide))))
+                else:
+                    results.append(backend(taken, *guide))
             if calibration.clipping:
                 calibration.clipping[part].undo(results[-1], tiles[0])
         clean = results[0] if len(results) == 1 else np.concatenate(results, axis=1)
