@@ -2,9 +2,10 @@
 
     python benchmarks/quality.py --data test --peers peers
 
-The data folder holds cbsd68, set12 and mcmaster9 (clean pictures) and cc15, polyu, sidd20 and fmd24 (noisy/
-and clean/ pairs). The `text` rows use two scans that come with scikit-image, and the `buildings` rows six
-pictures of cbsd68 at half size, which makes their lines dense and their colour as fine as their brightness.
+The data folder holds cbsd68, set12 and mcmaster9 (clean pictures) and cc15, polyu, sidd20, fmd24 and
+microscopy15 (noisy/ and clean/ pairs). The `text` rows use two scans that come with scikit-image, and the
+`buildings` rows six pictures of cbsd68 at half size, which makes their lines dense and their colour as fine
+as their brightness.
 """
 
 import sys
@@ -54,7 +55,7 @@ class Test:
 TESTS = [
     *(Test(name, s, blind) for name in ("cbsd68", "set12") for blind in (False, True) for s in (15, 25, 50)),
     *(Test(name, sigma) for name in ("mcmaster9", "buildings", "text") for sigma in (5, 10, 25)),
-    *(Test(name) for name in ("cc15", "polyu", "sidd20", "fmd24")),
+    *(Test(name) for name in ("cc15", "polyu", "sidd20", "fmd24", "microscopy15")),
     *(Test(name, 0, blind=True) for name in ("cbsd68", "set12", "mcmaster9")),
 ]
 

@@ -343,3 +343,23 @@ def test_int8_is_as_good_as_float_on_deep_data(family, side, clean, sigma):
     )
     assert rounded != exact
     assert rounded > exact - 0.1
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_night_sky_over_a_black_skyline_is_cleaned_and_keeps_its_stars(colour):
+    y, x = np.indices((256, 256))
+    stars = 120 * np.exp(-((y % 40 - 20) ** 2 + (x % 48 - 20) ** 2) / 3)
+    sky = y < 150 + 20 * np.sin(x / 30)
+    clean = (18 + stars) * sky
+    clean, sky = (np.dstack([part] * 3) if colour else part for part in (clean, sky))
+    noisy = to_bytes(clean + gaussian(clean.shape, 8) * sky)
+    result = degrain.denoise(noisy)
+    assert psnr(clean[sky], result[sky]) > psnr(clean[sky], noisy[sky]) + 9
+    assert result[clean > 100].mean() == pytest.approx(clean[clean > 100].mean(), rel=0.05)
+    assert result[180:].max() == 0
+
+
+def test_a_strength_above_one_smooths_more(scene):
+    _, noisy, _ = scene
+    usual, stronger = (np.diff(degrain.denoise(noisy, strength=s, dtype="float32")).std() for s in (1, 2))
+    assert stronger < 0.995 * usual
