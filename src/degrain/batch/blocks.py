@@ -31,7 +31,7 @@ class BlockResult(NamedTuple):
 
 class BlockWorker(Worker):
     def run_block(self, output: FolderOutput, numbers: Sequence[int]) -> BlockResult:
-        """It opens the whole source, so its type, value scales and neighbouring planes are the whole's."""
+        """It opens the whole source, so its type and neighbouring planes are the whole's."""
         from degrain.io.formats.zarr import writer
 
         with open_image(output.source) as file, self._memory.share(file.plane_bytes * 3):

@@ -180,4 +180,4 @@ class Session:
 def _purpose(model: str) -> str:
     card = find_models(model)[0].card
     speed = next(words for least, words in SPEEDS.items() if card.macs_per_pixel >= least)
-    return ("for any noise" if card.takes_profile else "for white noise") + speed
+    return ("for any noise" if card.guide else "for white noise") + speed
