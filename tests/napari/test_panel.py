@@ -86,7 +86,7 @@ def finish(viewer, panel, wait):
 def held_run(viewer, panel, wait):
     """A run that is held up partway through a stack."""
     panel.preview.setChecked(False)
-    source = viewer.add_image(Gated(noisy(60, side=32), 30), name="cells", scale=(2, 1, 1))
+    source = viewer.add_image(Gated(noisy(30, side=32), 15), name="cells", scale=(2, 1, 1))
     wait(panel.button.isEnabled)
     panel.button.click()
     wait(lambda: source.data.waiting.is_set() and panel.progress.value() > 0)
@@ -96,7 +96,7 @@ def held_run(viewer, panel, wait):
 
 
 def test_the_result_has_the_place_and_the_colours_of_its_source(viewer, panel, settle, finish):
-    pixels = noisy(7, 2)
+    pixels = noisy(4, 2)
     affine = np.eye(5)
     affine[2, 3], affine[0, 4] = 0.3, 5
     source = viewer.add_image(
@@ -121,7 +121,7 @@ def test_the_result_has_the_place_and_the_colours_of_its_source(viewer, panel, s
 
     assert names(viewer) == ["cells", "cells denoised"]
     np.testing.assert_array_equal(source.data, pixels)
-    np.testing.assert_array_equal(result.data, degrain.denoise(pixels, axes="ZCYX"))
+    np.testing.assert_array_equal(result.data, degrain.denoise(pixels, axes="ZCYX", dtype="float32"))
     for name in ("axis_labels", "units", "colormap", "contrast_limits", "gamma", "blending"):
         assert getattr(result, name) == getattr(source, name)
     np.testing.assert_allclose(result.data_to_world((1, 1, 2, 3)), source.data_to_world((1, 1, 2, 3)))
@@ -157,7 +157,32 @@ def test_the_preview_equals_the_result(viewer, panel, settle, finish, make, orde
     previewed = shown(viewer.layers["cells preview"])
     result = finish()
     np.testing.assert_array_equal(previewed, shown(result))
-    np.testing.assert_array_equal(result.data, degrain.denoise(source.data, axes=axes, strength=0.7))
+    np.testing.assert_array_equal(
+        result.data, degrain.denoise(source.data, axes=axes, strength=0.7, dtype=result.dtype)
+    )
+    assert result.dtype == (np.uint8 if source.rgb else np.float32)
+
+
+def test_each_control_reaches_the_preview_and_the_result(viewer, panel, settle, finish):
+    source = viewer.add_image(Gated(noisy(7, side=48), 1000), name="cells")
+    viewer.dims.set_current_step(0, 3)
+    settle()
+    options = {"axes": "ZYX", "dtype": "float32"}
+    for change, value, option in [
+        (panel.neighbours.setChecked, False, {"neighbours": False}),
+        (panel.strength.setValue, 1.5, {"strength": 1.5}),
+        (panel.floats.setChecked, False, {"dtype": "uint16"}),
+    ]:
+        before, options = shown(viewer.layers["cells preview"]), options | option
+        change(value)
+        settle()
+        after = shown(viewer.layers["cells preview"])
+        assert (after != before).any()
+        np.testing.assert_array_equal(after, degrain.denoise(source.data.array, **options)[3])
+    assert len(source.data.reads) == 7
+    result = finish()
+    assert result.metadata["degrain"] == options
+    np.testing.assert_array_equal(result.data, degrain.denoise(source.data.array, **options), strict=True)
 
 
 def test_a_pyramid_comes_back_as_one_and_is_previewed_at_the_level_in_view(viewer, panel, settle, finish):
@@ -242,7 +267,9 @@ def test_a_large_plane_starts_with_a_draft_and_a_huge_one_is_read_only_in_view(
     assert changed[96:160, 104:168].sum() == changed.sum() > 0.5 * 64**2
     source.data.opened.set()
     settle()
-    np.testing.assert_array_equal(shown(viewer.layers["cells preview"]), degrain.denoise(pixels))
+    np.testing.assert_array_equal(
+        shown(viewer.layers["cells preview"]), degrain.denoise(pixels, dtype="float32")
+    )
 
     monkeypatch.setattr("degrain.napari.preview.WHOLE_PIXELS", 100**2)
     viewer.scene.camera.zoom, viewer.scene.camera.center = 20, (40, 220)
@@ -263,7 +290,7 @@ def test_the_window_lives_during_a_run_and_cancel_stops_it(viewer, panel, held_r
     assert (panel.button.text(), panel.outcome.text()) == ("Denoise", "Cancelled.")
     held_run.data.opened.set()
     wait(is_idle)
-    assert len(held_run.data.reads) < 60
+    assert len(held_run.data.reads) < 30
     assert names(viewer) == ["cells"]
 
 
@@ -273,7 +300,9 @@ def test_a_run_outlives_its_layer(viewer, panel, held_run, settle, finish):
     held_run.data.opened.set()
     result = finish(start=False)
     assert list(result.scale) == [2, 1, 1]
-    np.testing.assert_array_equal(result.data, degrain.denoise(held_run.data.array, axes="ZYX"))
+    np.testing.assert_array_equal(
+        result.data, degrain.denoise(held_run.data.array, axes="ZYX", dtype="float32")
+    )
 
 
 def test_closing_the_panel_stops_its_run_and_takes_its_preview_away(viewer, panel, held_run, wait):
@@ -282,7 +311,7 @@ def test_closing_the_panel_stops_its_run_and_takes_its_preview_away(viewer, pane
     viewer.window.remove_dock_widget(panel)
     held_run.data.opened.set()
     wait(is_idle)
-    assert len(held_run.data.reads) < 60
+    assert len(held_run.data.reads) < 30
     assert names(viewer) == ["cells"]
     assert held_run.visible
 
@@ -293,7 +322,7 @@ def test_a_result_too_large_for_memory_goes_to_disk(viewer, panel, settle, finis
     settle()
     result = finish()
     assert isinstance(result.data, np.memmap)
-    np.testing.assert_array_equal(result.data, degrain.denoise(source.data, axes="CYX"))
+    np.testing.assert_array_equal(result.data, degrain.denoise(source.data, axes="CYX", dtype="float32"))
 
 
 def test_what_cannot_be_denoised_is_explained(viewer, panel, settle, wait):

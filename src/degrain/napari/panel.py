@@ -7,6 +7,7 @@ or a change of level, and never changes the list of layers while that is being c
 from dataclasses import asdict
 from functools import partial
 
+import numpy as np
 from napari import Viewer
 from napari.layers import Image
 from qtpy.QtCore import QEvent, Qt, QTimer
@@ -28,8 +29,9 @@ from degrain.napari.jobs import Job
 from degrain.napari.layers import Look, checked_axes, levels_of, likely_axes, put_over
 from degrain.napari.patched import Patched
 from degrain.napari.preview import Preview
-from degrain.napari.work import Settings, denoise_levels
+from degrain.napari.work import Settings, denoise_levels, float_type
 from degrain.pipeline.controls import MOST_STRENGTH
+from degrain.pipeline.neighbours.reading import SEQUENCES
 
 TICK_MS = 30
 AXES_HELP = (
@@ -69,8 +71,9 @@ class Panel(QWidget):
         self.strength.setRange(0, MOST_STRENGTH)
         self.strength.setSingleStep(0.05)
         self.strength.setValue(1)
-        self.preview = QCheckBox("Preview the plane in view", self)
-        self.preview.setChecked(True)
+        self.neighbours = _ticked("Use neighbouring planes", "Along Z and T, where they show the same.", self)
+        self.floats = _ticked("Result in floats", "At low counts, whole numbers lose much of the gain.", self)
+        self.preview = _ticked("Preview the plane in view", "Its eye switches to the noisy layer.", self)
         self.button = QPushButton("Denoise", self)
         self.button.clicked.connect(self._start_or_cancel)
         self.progress = QProgressBar(self)
@@ -80,7 +83,9 @@ class Panel(QWidget):
         form = QFormLayout(self)
         for label, control in (("Layer", self.layer), ("Axes", self.axes), ("Strength", self.strength)):
             form.addRow(label, control)
-        for row in (self.preview, self.hint, self.button, self.progress, self.outcome):
+        for row in (self.neighbours, self.floats, self.preview, self.hint):
+            form.addRow(row)
+        for row in (self.button, self.progress, self.outcome):
             form.addRow(row)
 
         self._timer = QTimer(self)
@@ -143,7 +148,12 @@ class Panel(QWidget):
         if source is not last_source or (guess != last_guess and self.axes.text() == last_guess):
             self.axes.setText(guess)
         self._guess = source, guess
-        return Settings(checked_axes(source, self.axes.text().strip()), round(self.strength.value(), 2))
+        axes, dtype = checked_axes(source, self.axes.text().strip()), np.dtype(source.dtype)
+        self.neighbours.setEnabled(any(letter in SEQUENCES for letter in axes))
+        self.floats.setEnabled(dtype.kind != "f" and not source.rgb)
+        if self.floats.isChecked() and not source.rgb:
+            dtype = float_type(dtype)
+        return Settings(axes, round(self.strength.value(), 2), self.neighbours.isChecked(), dtype.name)
 
     def _show(self, source: Image, settings: Settings) -> str:
         if not self.preview.isChecked():
@@ -191,6 +201,13 @@ class Panel(QWidget):
             self.button.setText("Denoise")
             self.progress.hide()
             self.outcome.setText(outcome)
+
+
+def _ticked(text: str, tip: str, parent: QWidget) -> QCheckBox:
+    box = QCheckBox(text, parent)
+    box.setToolTip(tip)
+    box.setChecked(True)
+    return box
 
 
 def _text(parent: QWidget) -> QLabel:

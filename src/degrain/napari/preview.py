@@ -13,7 +13,7 @@ from degrain.errors import InputError
 from degrain.napari.jobs import Job
 from degrain.napari.layers import Look, index_in_view, levels_of, put_over
 from degrain.napari.patched import Patched
-from degrain.napari.work import Part, Settings, denoise_part
+from degrain.napari.work import Part, PartDenoiser, Settings, float_type
 from degrain.pipeline.tiling import Box
 
 DRAFT_SIDE = 768
@@ -45,12 +45,13 @@ class Preview:
     def __init__(self, viewer: Viewer, source: Image) -> None:
         self._viewer, self.source = viewer, source
         self._data, self._levels, self._was_visible = source.data, levels_of(source), source.visible
+        self._denoise = PartDenoiser(self._levels)
         self._pieces: list[Piece] = []
         self._job: Job[Pixels] | None = None
         self._asked: tuple[Part, Settings] | None = None
         self._is_sharing = False
 
-        dtype = np.dtype(source.dtype)
+        dtype = np.dtype(source.dtype) if source.rgb else float_type(source.dtype)  # It holds either result.
         self._patched = [Patched(level, dtype, source.dask_optimized_slicing) for level in self._levels]
         self.layer = Look(source).layer(self._patched, "preview")
         selected = list(viewer.layers.selection)
@@ -110,7 +111,7 @@ class Preview:
         if self._asked != (part, settings):
             self._stop()
             if self._job is None or self._job.future.done():
-                self._job = Job(partial(denoise_part, self._levels, part, settings))
+                self._job = Job(partial(self._denoise, part, settings))
                 self._asked = part, settings
         elif self._job and self._job.future.done():
             if error := self._job.future.exception():
