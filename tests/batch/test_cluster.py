@@ -75,6 +75,8 @@ def test_a_zarr_store_is_shared_out_in_blocks_and_equals_a_local_run(cluster, tm
         with get_task_stream(client) as stream:
             (spread,) = denoise_files(source, tmp_path / "spread.zarr", progress=shares.append, **options)
     assert (spread.status, spread.noise) == ("written", pytest.approx(local.noise))
+    assert spread.noise_percent == pytest.approx(local.noise_percent)
+    assert [channel.name for channel in spread.channels] == ["DAPI", "GFP"]
     assert contents(spread.target) == contents(local.target)
     assert len({task["worker"] for task in stream.data if task["key"].startswith("call")}) == 2
     assert len(set(shares)) > 4

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from degrain.batch.channels import rms
+from degrain.batch.channels import Levels, pooled
 from degrain.batch.jobs import ChannelNoise, Job, Result, Settings
 from degrain.batch.planes import Cleaner
 from degrain.batch.record import Record, provenance
@@ -24,6 +24,7 @@ FEWEST_PLANES, MOST_PLANES = 8, 256
 
 
 class BlockResult(NamedTuple):
+    first: int
     planes: int
     channels: tuple[ChannelNoise, ...]
     notes: list[str]
@@ -37,7 +38,7 @@ class BlockWorker(Worker):
         with open_image(output.source) as file, self._memory.share(file.plane_bytes * 3):
             cleaner = Cleaner(self.load, self._settings, file, ZARR)
             writer.write_planes(output, cleaner.pictures(1, True, lambda share: None, numbers))
-        return BlockResult(len(numbers), cleaner.channels, cleaner.notes)
+        return BlockResult(numbers[0], len(numbers), cleaner.channels, cleaner.notes)
 
 
 class Spreader(Worker):
@@ -79,17 +80,17 @@ class Spreader(Worker):
             writer.finish(output, lambda tasks: list(self._spread(tasks)))
         # A note that only some blocks have, such as that nothing was removed, is not true of the whole.
         notes = [note for note in results[0].notes if all(note in done.notes for done in results)]
-        return written(job, notes, _pooled([channel for done in results for channel in done.channels]))
+        return written(job, notes, _channels(results))
 
 
-def _pooled(channels: Sequence[ChannelNoise]) -> tuple[ChannelNoise, ...]:
-    groups = defaultdict(list)
-    for channel in channels:
-        groups[channel.name].append(channel)
-    return tuple(
-        ChannelNoise(name, rms([one.noise for one in group]), rms([one.noise_percent for one in group]))
-        for name, group in groups.items()
-    )
+def _channels(results: Sequence[BlockResult]) -> tuple[ChannelNoise, ...]:
+    """Each block counts for as many planes as it has of a channel."""
+    groups: dict[str, list[Levels]] = defaultdict(list)
+    for done in sorted(results, key=lambda done: done.first):
+        for channel in done.channels:
+            span = 100 * channel.noise / channel.noise_percent if channel.noise_percent else 1
+            groups[channel.name] += [Levels(channel.noise, span)] * (done.planes // len(done.channels))
+    return tuple(pooled(name, groups[name]) for name in groups)
 
 
 def _run_block(worker: Callable[[], BlockWorker], output: FolderOutput, numbers: list[int]) -> BlockResult:

@@ -39,10 +39,10 @@ def by_channel(found: Iterable[tuple[Stack[Any], Index, Sequence[Levels]]]) -> t
         for number, levels in enumerate(parts, stack.channel_of(index) * len(parts)):
             name = names[number] if names else ""
             groups[name or f"channel {number + 1}", number].append(levels)
-    return tuple(_pooled(name, planes) for (name, _), planes in groups.items())
+    return tuple(pooled(name, planes) for (name, _), planes in groups.items())
 
 
-def _pooled(name: str, planes: Sequence[Levels]) -> ChannelNoise:
+def pooled(name: str, planes: Sequence[Levels]) -> ChannelNoise:
     """A blank plane says nothing of the noise."""
     noisy = [plane for plane in planes if plane.noise] or planes
     noise = rms([plane.noise for plane in noisy])
