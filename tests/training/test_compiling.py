@@ -37,7 +37,7 @@ def check(architecture):
     clean, noise = torch.rand(2, 1, 1, side, side), 0.1 * torch.randn(2, 1, 1, side, side)
     levels, faint = true_levels(noise, None), torch.full((2, 1, 1, 1, 1), 1e-3)
     truth = true_profiles(noise), torch.ones(2, 1), levels, true_spectra(noise, levels), faint
-    examples = Examples(clean + noise, clean, *truth)
+    examples = Examples(clean + noise, clean, *truth, has_target=torch.ones(2, 1, 1, side // 8, side // 8))
     objective = Objective(network, tiny_recipe(1, optimiser__precision="float32"), torch.device("cpu"))
     before = {name: value.clone() for name, value in network.state_dict().items()}
     compiling.compile_and_check(objective, examples)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from degrain.training.loop import Report
     from degrain.training.run_folder import Record
 
+NOISY_TARGETS = {"noisy": "against neighbouring pixels", "planes": "against adjacent planes"}
+
 
 def train(
     recipe: str = "adapt",
@@ -130,8 +132,8 @@ def _status(report: "Report") -> str:
 def _held_out_scores(record: "Record") -> list[str]:
     lines = []
     for kind, score in record.validation.items():
-        line = f"Held-out PSNR, {'against noisy targets' if kind == 'noisy' else kind}: {score:.2f} dB"
+        line = f"Held-out PSNR, {NOISY_TARGETS.get(kind, kind)}: {score:.2f} dB"
         if (start := record.starting_validation.get(kind)) is not None:
             line += f"; the starting model had {start:.2f} dB{', which is better' if start > score else ''}"
         lines.append(line)
-    return lines or ["No data was held out, so the model has no score."]
+    return lines or ["Nothing that could be scored was held out, so the model has no score."]

@@ -10,17 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
 from degrain.errors import InputError, TrainingError
 from degrain.noise import METER_PATCH
 from degrain.training.compiling import COMPILERS, compile_and_check
-from degrain.training.data.examples import ROLE_OF_KIND, ExampleMaker
-from degrain.training.data.loading import load_samplers
-from degrain.training.data.neighbours import refuse_correlated_noise
+from degrain.training.data.examples import ROLE_OF_KIND
+from degrain.training.data.makers import held_out_maker, training_maker
 from degrain.training.data.sources import Source, find_sources
-from degrain.training.data.split import Cut, Split
+from degrain.training.data.split import Split
 from degrain.training.distributed import World, join_world
 from degrain.training.objective import Objective
 from degrain.training.optimiser import Optimiser, rate_factor
@@ -109,25 +108,13 @@ class _Run:
 
     def _prepare_steps(self) -> None:
         recipe, world, device, objective = self.recipe, self.world, self.world.device, self.objective
-        split = self.split
-
-        def maker(
-            sources: list[Source], cut: Cut, seed: int, denoise: Callable[[Tensor], Tensor]
-        ) -> ExampleMaker:
-            generator = torch.Generator(device).manual_seed(seed)
-            samplers = load_samplers(sources, recipe.data, self.record.channels, generator, cut)
-            return ExampleMaker(samplers, recipe, self.record.channels, generator, denoise)
-
         # A resumed run and a later stage must not see the same examples again.
         seed = hash((recipe.seed, world.rank, self.record.step, len(self.record.earlier_stages))) % 2**63
-        training = maker(split.training, split.training_part, seed, objective.infer)
-        if "noisy" in training.shares:
-            refuse_correlated_noise(training.samplers["noisy"], recipe.noise.max_correlation)
+        generator = torch.Generator(device).manual_seed(seed)
+        training = training_maker(self.split, recipe, self.record.channels, generator, objective.infer)
         self.batches = training.batches()
         self.validation: Callable[[], dict[str, float]] = dict
-        if split.held_out and world.is_main:
-            # A target that a network had corrected would hold the noise that it leaves, and favour it.
-            held_out = maker(split.held_out, split.held_out_part, 0, torch.zeros_like)
+        if world.is_main and self.split.held_out and (held_out := held_out_maker(self.split, training)):
             self.validation = Validation(held_out, objective)
 
         on_gpu = device.type == "cuda"

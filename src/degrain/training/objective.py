@@ -73,6 +73,7 @@ class Objective(nn.Module):
         guide = reading.guide(examples) if reading else ()
         is_local = self.network.takes_map and self.loss == "log-mse"
         weights, floor = (local_weighting if is_local else even_weighting)(examples)
+        weights = weights * by_pixel(examples.has_target)
         denoised = self.run(self.network, examples.noisy, guide)
         if self.teacher is None:
             errors = squared_errors(denoised, examples.target, weights)

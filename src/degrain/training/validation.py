@@ -1,7 +1,9 @@
 """Scores the live network on fixed examples made from the held-out data."""
 
 from degrain.training.data.examples import ExampleMaker
+from degrain.training.data.profiles import by_pixel
 from degrain.training.objective import Objective, squared_errors
+from degrain.training.synthesis.imaging import EXAMPLE
 
 PIXELS_A_KIND = {"cuda": 4_000_000, "cpu": 200_000}
 
@@ -18,6 +20,9 @@ class Validation:
         """Mean PSNR for each kind of example. For noisy pictures alone, it is against their noisy targets."""
         scores = {}
         for kind, examples in self.examples.items():
-            errors = squared_errors(self.objective.infer(examples.noisy, examples), examples.target)
-            scores[kind] = round(float(-10 * errors.clamp_min(1e-6).log10().mean()), 3)
+            denoised = self.objective.infer(examples.noisy, examples)
+            errors = squared_errors(denoised, examples.target, by_pixel(examples.has_target))
+            shares = examples.has_target.mean(EXAMPLE)
+            if len(errors := (errors / shares)[shares > 0]):
+                scores[kind] = round(float(-10 * errors.clamp_min(1e-6).log10().mean()), 3)
         return scores

@@ -4,8 +4,7 @@ import skimage.data
 import torch
 from scipy.ndimage import convolve1d, gaussian_filter
 
-from degrain.errors import TrainingError
-from degrain.training.data.neighbours import refuse_correlated_noise
+from degrain.training.data.neighbours import sampled_correlation
 from degrain.training.data.patches import PatchSampler
 from degrain.training.recipe import NoiseSettings
 
@@ -25,16 +24,15 @@ SHARED = {
 }
 
 
-def check(picture):
+def is_shared(picture):
     sampler = PatchSampler([torch.tensor(picture / 255, dtype=torch.float32)[None]], [1])
-    refuse_correlated_noise(sampler, NoiseSettings().max_correlation)
+    return abs(sampled_correlation(sampler)) > NoiseSettings().max_correlation
 
 
 @pytest.mark.parametrize("scene", ["camera", "text", "brick"])
-def test_noise_that_neighbours_share_is_refused_and_no_other(scene):
+def test_noise_that_neighbours_share_is_found_and_no_other(scene):
     scene, chance = getattr(skimage.data, scene)().astype(float), np.random.default_rng(0)
     for with_noise in INDEPENDENT.values():
-        check(with_noise(scene, chance))
+        assert not is_shared(with_noise(scene, chance))
     for shaped in SHARED.values():
-        with pytest.raises(TrainingError, match="share their noise"):
-            check(scene + shaped(chance.normal(0, 20, scene.shape)))
+        assert is_shared(scene + shaped(chance.normal(0, 20, scene.shape)))

@@ -11,6 +11,7 @@ from degrain.errors import TrainingError
 from degrain.noise import CELL
 from degrain.training.data.neighbours import neighbour_pair
 from degrain.training.data.patches import PatchSampler
+from degrain.training.data.planes import plane_pair
 from degrain.training.data.profiles import stated_profiles, true_levels, true_profiles, true_spectra
 from degrain.training.recipe import Recipe
 from degrain.training.synthesis import instruments, kinds, patterns, scenes
@@ -48,6 +49,8 @@ class Examples(NamedTuple):
     """All zero where the user would state the level."""
     faint: Tensor
     """A level below which the target is not to be trusted: training pictures have noise of their own."""
+    has_target: Tensor
+    """For each cell, 1 unless the target shows another scene there."""
 
     def pick(self, chosen: Tensor | slice) -> "Examples":
         return Examples(*(part[chosen] for part in self))
@@ -74,6 +77,8 @@ class ExampleMaker:
             wanted = {"clean": "clean images", "pairs": "noisy/ and clean/ pairs", "noisy": "a noisy/ folder"}
             needed = sorted({wanted[ROLE_OF_KIND[kind]] for kind, share in recipe.noise.mix.items() if share})
             raise TrainingError(f"recipe '{recipe.name}' needs {' or '.join(needed) or 'a noise.mix'}")
+        if "planes" in samplers:
+            self.shares["planes"] = self.shares.pop("noisy")
         self.samplers, self.recipe, self.channels = samplers, recipe, channels
         self.generator, self.denoise = generator, denoise
 
@@ -90,25 +95,28 @@ class ExampleMaker:
             del made
             for use in range(data.reuse):
                 if use:
-                    stacks = examples.noisy, examples.target, examples.levels
-                    noisy, target, levels = (stack.flip(-1 - use % 2) for stack in stacks)
-                    examples = examples._replace(noisy=noisy, target=target, levels=levels)
+                    stacks = examples.noisy, examples.target, examples.levels, examples.has_target
+                    noisy, target, levels, has_target = (stack.flip(-1 - use % 2) for stack in stacks)
+                    examples = examples._replace(
+                        noisy=noisy, target=target, levels=levels, has_target=has_target
+                    )
                 for chosen in torch.randperm(lot, generator=self.generator, device=device).split(size):
                     yield examples.pick(chosen)
 
     def make(self, kind: str, count: int) -> Examples:
         data, draws = self.recipe.data, Draws(count, self.generator)
         side = data.patch * (2 if kind == "noisy" else 1)
-        patches = self.samplers[ROLE_OF_KIND[kind]].crop(data.views, side, draws)
-        if ROLE_OF_KIND[kind] == "clean" and data.textures:
+        role = ROLE_OF_KIND["noisy" if kind == "planes" else kind]
+        patches = self.samplers[kind if kind == "planes" else role].crop(data.views, side, draws)
+        if role == "clean" and data.textures:
             self._put_in_textures(patches, data.textures * TEXTURES_AMONG.get(kind, 1))
-        if ROLE_OF_KIND[kind] == "clean" and data.recolour:
+        if role == "clean" and data.recolour:
             patches = scenes.recolour(patches, data.recolour, draws)
 
-        if ROLE_OF_KIND[kind] == "clean" and (share := data.screens * SCREENS_AMONG.get(kind, 1)):
+        if role == "clean" and (share := data.screens * SCREENS_AMONG.get(kind, 1)):
             patches = patterns.screened(patches, share, draws)
 
-        sigma, variance = None, None
+        sigma, variance, agrees = None, None, None
         if kind == "white":
             patches = scenes.crispen(patches, data.crispen, draws) if data.crispen else patches
             patches = scenes.soften(patches, data.soften, draws) if data.soften else patches
@@ -120,6 +128,8 @@ class ExampleMaker:
             noisy, clean = kinds.varied_pair(noisy, clean, data.vary_pairs, draws)
         elif kind == "noisy":
             noisy, clean = neighbour_pair(patches, self.denoise(patches), draws)
+        elif kind == "planes":
+            noisy, clean, agrees = plane_pair(patches, draws)
         elif kind in instruments.KINDS:
             made = instruments.KINDS[kind](patches, self.channels, draws)
             made = instruments.toned(made, draws)
@@ -137,15 +147,16 @@ class ExampleMaker:
         if sigma is not None:
             profile = torch.where(stated.view(-1, 1), stated_profiles(sigma), profile)
             spectrum, levels = spectrum * ~stated.view(-1, 1), torch.where(stated, sigma, levels)
-        if data.blanks and kind != "noisy":
+        if data.blanks and role != "noisy":
             share = data.blanks * (kind == "white")  # a patch of other noise could not be told from a lawn
             factor = torch.where(stated, 1, patterns.quietened(noisy, share, draws))
             noisy, levels = torch.lerp(clean, noisy, factor), levels * pool(factor.square(), CELL).sqrt()
             noisy, clean, area = patterns.blanked(noisy, clean, data.blanks, draws)
             # A cell on the area's edge keeps its level, which its other pixels need.
             levels = levels * (stated | (pool(area.float(), CELL) < 1))
-        target_is_clean = torch.full_like(profile[:, :1], float(kind != "noisy"))
-        return Examples(noisy, clean, profile, target_is_clean, levels, spectrum, faint)
+        target_is_clean = torch.full_like(profile[:, :1], float(role != "noisy"))
+        has_target = torch.ones_like(levels) if agrees is None else pool(agrees, CELL).floor()
+        return Examples(noisy, clean, profile, target_is_clean, levels, spectrum, faint, has_target)
 
     def _put_in_textures(self, patches: Tensor, share: float) -> None:
         luck = torch.rand(len(patches), generator=self.generator, device=self.generator.device)

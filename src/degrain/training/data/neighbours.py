@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from degrain.errors import TrainingError
 from degrain.training.data.patches import PatchSampler
 from degrain.training.synthesis.draws import Draws
 
@@ -51,14 +50,6 @@ def neighbour_correlation(patches: Tensor) -> float:
     return max(correlation[:, energy <= energy.quantile(0.25)].quantile(0.5, 1).tolist(), key=abs)
 
 
-def refuse_correlated_noise(sampler: PatchSampler, limit: float) -> None:
-    generator = torch.Generator(sampler.pixels.device).manual_seed(0)
-    correlation = neighbour_correlation(
-        sampler.crop(1, PROBE_SIDE, Draws(PROBE_PATCHES, generator), turns=False)
-    )
-    if abs(correlation) > limit:
-        raise TrainingError(
-            f"neighbouring pixels share their noise (correlation {correlation:.2f}; noise.max_correlation is "
-            f"{limit:g}), so a model trained on noisy images alone would keep it: give noisy/ and clean/ "
-            "pairs, such as one frame and the mean of many"
-        )
+def sampled_correlation(sampler: PatchSampler) -> float:
+    draws = Draws(PROBE_PATCHES, torch.Generator(sampler.pixels.device).manual_seed(0))
+    return neighbour_correlation(sampler.crop(1, PROBE_SIDE, draws, turns=False))

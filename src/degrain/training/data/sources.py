@@ -94,5 +94,9 @@ def _scaled_planes(path: Path) -> Iterator[tuple[Pixels, Scale]]:
     with open_image(path) as file:
         for stack, index in file.places:
             for part in stack.read(index).parts:
-                _, content = find_content(part) or (None, part)
-                yield part, unit_scale(find_scale(content), part.dtype)
+                yield part, network_scale(part)
+
+
+def network_scale(part: Pixels) -> Scale:
+    _, content = find_content(part) or (None, part)
+    return unit_scale(find_scale(content), part.dtype)
