@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from stand_ins import blur_denoiser, noisy_ramp
@@ -17,6 +18,22 @@ def test_regions_add_up_to_the_whole_and_nothing_is_done_twice():
     calls = len(backend.calls)
     cache.removed(Box(5, 5, 60, 60))
     assert (len(backend.calls), len(backend.measured)) == (calls, 4)
+    np.testing.assert_allclose(found, inks.pixels - denoiser(inks.pixels, axes="YXC"), atol=1e-6)
+
+
+def test_abandoned_work_leaves_the_cache_right():
+    denoiser, _ = blur_denoiser()
+    inks, whole, shares = Plane(noisy_ramp((40, 50, 4)), "cmyk"), Box(0, 0, 40, 50), []
+    cache = RegionCache(inks, [denoiser.prepare([part]) for part in inks.parts])
+
+    def stop_halfway(share):
+        if share > 0.5:
+            raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        cache.removed(whole, stop_halfway)
+    found = cache.removed(whole, shares.append)
+    assert (shares, shares[-1]) == (sorted(shares), 1)
     np.testing.assert_allclose(found, inks.pixels - denoiser(inks.pixels, axes="YXC"), atol=1e-6)
 
 

@@ -2,7 +2,6 @@
 
 import io
 import shutil
-from dataclasses import replace
 
 import imagecodecs
 import numpy as np
@@ -13,7 +12,6 @@ from playwright.sync_api import expect
 from previewing import noisy_photo, worst_difference, write_photo
 
 import degrain
-from degrain.models.card import write_card
 from degrain.models.catalog import choose_model, find_models
 
 
@@ -86,15 +84,12 @@ def test_at_full_size_a_dense_screen_gets_the_pixels_as_they_are(browser, start,
 
 
 def test_another_model_changes_the_view_and_the_command(visit, tmp_path):
-    fast = choose_model(find_models("fast"), 3, None)
-    write_card(shutil.copytree(fast.folder, tmp_path / "mine"), replace(fast.card, sigma_range=(0, 2)))
-    page = press(
-        visit(write_photo(tmp_path / "photo.png", 300, 400), model=str(tmp_path / "mine"), sigma=15), "a"
-    )
-    expect(page.locator("#command")).to_contain_text(f"--model {tmp_path / 'mine'}")
+    mine = shutil.copytree(choose_model(find_models("fast"), 1, None).folder, tmp_path / "mine")
+    page = press(visit(write_photo(tmp_path / "photo.png"), model=str(mine), sigma=15), "a", "1")
+    expect(page.locator("#command")).to_contain_text(f"--model {mine}")
     own = canvas(page)
     page.get_by_label("Model").select_option(label="fast: for any noise")
-    assert worst_difference(canvas(page), degrain.denoise(noisy_photo(300, 400), sigma=15)) <= 1
+    assert worst_difference(canvas(page), degrain.denoise(noisy_photo(), sigma=15)) <= 1
     assert worst_difference(canvas(page), own) > 1
     expect(page.locator("#command")).not_to_contain_text("--model")
 
@@ -113,6 +108,20 @@ def test_a_slow_model_shows_its_progress_and_never_the_last_result(visit, tmp_pa
     slow_model.open()
     expect(tag).to_have_text("After")
     assert min(worst_difference(canvas(page), other) for other in (first, noisy_photo(180, 200))) > 9
+
+
+def test_a_strength_above_1_is_shown_or_refused(visit, tmp_path, slow_model):
+    page = press(visit(write_photo(tmp_path / "photo.png")), "a", "1")
+    page.get_by_label("Strength").fill("1.5")
+    assert worst_difference(canvas(page), degrain.denoise(noisy_photo(), strength=1.5)) <= 1
+    expect(page.get_by_label("Use neighbouring planes")).to_be_hidden()
+
+    page.get_by_label("Model").select_option("1")
+    expect(page.locator("#problem")).to_contain_text("cannot be above 1")
+    expect(page.locator("#right-tag")).to_have_text("Not denoised")
+    slow_model.open()
+    page.get_by_label("Strength").fill("1")
+    expect(page.locator("#right-tag")).to_have_text("After")
 
 
 def test_the_noise_view_is_never_blank(visit, tmp_path):

@@ -96,6 +96,9 @@ def test_each_axis_has_a_slider_and_a_field_and_each_channel_a_range(visit, tmp_
     assert ends(page) == ["100", "900"]
     expect(page.get_by_label("Chroma")).to_be_disabled()
 
+    page.get_by_label("Use neighbouring planes").uncheck()
+    expect(page.locator("#command")).to_contain_text("--no-neighbours")
+
     page.get_by_label("White").fill("1700")
     assert canvas(press(page, "Enter")).max() == 128
     page.get_by_label("Black").fill("2000")

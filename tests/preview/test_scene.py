@@ -241,6 +241,20 @@ def test_few_photons_are_shown_in_the_type_that_they_are_saved_in(start, tmp_pat
     assert worst_difference(shown(addresses, "after"), on_screen(addresses, result)) <= 1
 
 
+@pytest.mark.parametrize("counts", [1, 300])
+def test_neighbours_and_a_high_strength_show_as_they_are_saved(start, tmp_path, counts):
+    light = np.stack([noisy_photo(80, 96)[..., 1] / 255 * counts] * 4)
+    stack = np.random.default_rng(0).poisson(light).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "TYX"})
+    addresses, views = start(tmp_path / "stack.tif"), []
+    for number, changes in enumerate([{}, {"strength": 1.5}, {"neighbours": False}]):
+        choose(addresses, position={"T": 1}, folder=str(number), **changes)
+        views.append(shown(addresses, "after", width=30, height=30))
+        result = tifffile.imread(saved(addresses, tmp_path))
+        assert worst_difference(views[-1], on_screen(addresses, result[1, :30, :30])) <= 1
+    assert min(map(worst_difference, views, views[1:])) > 2
+
+
 def test_a_zarr_store_is_one_picture_and_no_folder_for_outputs(start, tmp_path):
     stack = np.stack([noisy_photo(40, 48, seed)[..., 0] * np.uint16(9) for seed in range(2)])
     addresses = start(write_store(tmp_path / "cells.zarr", stack, "cyx", levels=1))

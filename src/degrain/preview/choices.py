@@ -57,6 +57,7 @@ class Choices:
     strength: float = _choice(1.0, _is_number, "a number")
     luma: float = _choice(1.0, _is_number, "a number")
     chroma: float = _choice(1.0, _is_number, "a number")
+    neighbours: bool = _choice(True, _is(bool), "true or false")
     stretch: Mapping[str, bool] = _table(_is(bool), "true or false for each channel")
     ranges: Mapping[str, Range | None] = _table(_is_range, "two numbers, with white above black")
     """Those set by hand, for a channel and a type of values."""

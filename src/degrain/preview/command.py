@@ -18,6 +18,7 @@ class Options:
     strength: float = 1.0
     luma: float = 1.0
     chroma: float = 1.0
+    neighbours: bool = True
     dtype: str | None = None
     quality: int | None = None
     device: str = "auto"
@@ -33,19 +34,24 @@ class Options:
         shown = {"strength": self.strength} | self.changed()
         for name in ("model", "device", "threads", "overwrite"):
             shown.pop(name, None)
-        return [Path(self.model).name, *(f"{name} {_plain(value)}" for name, value in shown.items())]
+        return [
+            Path(self.model).name,
+            *(" ".join(_option(*each)).removeprefix("--") for each in shown.items()),
+        ]
 
 
 def command_for(source: Path, output: str | None, options: Options) -> str:
     """The paths are absolute, so the command works in any folder and neither can be taken for an option."""
     words = ["degrain", str(source), *(["-o", output] if output else [])]
     for name, value in options.changed().items():
-        words += [f"--{name}"] if value is True else [f"--{name}", _plain(value)]
+        words += _option(name, value)
     return " ".join(map(_quoted, words))
 
 
-def _plain(value: object) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+def _option(name: str, value: object) -> list[str]:
+    if isinstance(value, bool):
+        return [f"--{name}" if value else f"--no-{name}"]
+    return [f"--{name}", str(value).removesuffix(".0") if isinstance(value, float) else str(value)]
 
 
 def _quoted(word: str) -> str:

@@ -22,6 +22,7 @@ from degrain.pipeline.regions import RegionCache
 from degrain.pipeline.stacks import DECODED_MEMORY, overall_noise, sample_indices, sample_parts
 from degrain.pipeline.tiling import Box
 from degrain.preview.axes import BAND, SERIES, Axis, band_axis, series_axis, stack_axis
+from degrain.preview.choices import Choices
 from degrain.preview.display import Levels, find_levels
 
 
@@ -58,7 +59,6 @@ class Document:
         self._sigma, self._closed = sigma, False
         self._reading, self._denoising = threading.RLock(), threading.Lock()
         self.format = file.format
-        # The removed noise of these planes takes up to four times their own memory.
         kept = min(max(DECODED_MEMORY // file.plane_bytes, 2), 256)
         self._decoded = lru_cache(kept)(file.read)
         self._file = replace(file, read=self._read)
@@ -66,7 +66,8 @@ class Document:
         self._sampled = lru_cache(4)(self._sample)
         self._parts = lru_cache(8)(self._prepare)
         self._depths = lru_cache(4)(self._choose_depth)
-        self._regions = lru_cache(kept)(self._start_regions)
+        # Each holds floats of its plane: the noise at two strengths, and the mean with its neighbours.
+        self._regions = lru_cache(max(kept // 4, 2))(self._start_regions)
 
     def close(self) -> None:
         with self._reading:
@@ -105,9 +106,15 @@ class Document:
         with self._denoising:
             return overall_noise(self._parts(denoiser, channel))
 
-    def removed(self, denoiser: Denoiser, place: Place, box: Box, progress: Progress) -> Floats:
+    def takes_neighbours(self, denoiser: Denoiser, channel: Channel) -> bool:
         with self._denoising:
-            return self._regions(denoiser, place).removed(box, progress)
+            return self._parts(denoiser, channel)[0].takes_neighbours
+
+    def removed(
+        self, denoiser: Denoiser, place: Place, box: Box, choices: Choices, progress: Progress
+    ) -> Floats:
+        with self._denoising:
+            return self._regions(denoiser, place, choices.neighbours).removed(box, progress, choices.strength)
 
     def depth(self, denoiser: Denoiser, dtype: str | None, form: Format | None) -> Depth:
         """The type in which a save stores the results."""
@@ -138,9 +145,9 @@ class Document:
         except (InputError, MissingExtraError):  # The format cannot hold the file, as a save will say.
             return Depth()
 
-    def _start_regions(self, denoiser: Denoiser, place: Place) -> RegionCache:
+    def _start_regions(self, denoiser: Denoiser, place: Place, neighbours: bool) -> RegionCache:
         stack = replace(place.channel.stack, read=lambda at: self.picture(place._replace(at=at)))
-        return RegionCache.of(stack, place.at, self._parts(denoiser, place.channel))
+        return RegionCache.of(stack, place.at, self._parts(denoiser, place.channel), neighbours)
 
 
 def _band(page: Picture, band: int) -> Picture:

@@ -11,6 +11,7 @@ from degrain.core.types import Floats, Pixels, Progress
 from degrain.errors import InputError
 from degrain.io import Metadata, Picture
 from degrain.pipeline.denoiser import Denoiser
+from degrain.pipeline.neighbours.reading import SEQUENCES
 from degrain.pipeline.rounding import Dither
 from degrain.pipeline.tiling import Box
 from degrain.preview import display
@@ -68,6 +69,7 @@ class Scene:
             "facts": [size, f"{picture.depth}-bit{kind} {colour}", self._document.format.name],
             "axes": list(map(asdict, self._axes)),
             "hasChroma": picture.colour == "rgb",
+            "hasNeighbours": any(axis in SEQUENCES for axis in self._place.channel.stack.axes),
             "range": self._range,
             "stretched": self._stretched and not self._by_hand,
             "stretchKey": self._stretch_key,
@@ -75,9 +77,14 @@ class Scene:
         }
 
     def measure(self) -> dict[str, Any]:
-        macs = max(model.card.macs_per_pixel for model in self._denoiser().models)
-        piece = min(PIECE_PIXELS, PIECE_MACS // max(macs, 1))
-        return {"noise": self._noise(), "gain": self._gain(), "pieceSize": piece}
+        denoiser = self._denoiser()
+        macs = max(model.card.macs_per_pixel for model in denoiser.models)
+        return {
+            "noise": self._noise(),
+            "gain": self._gain(),
+            "pieceSize": min(PIECE_PIXELS, PIECE_MACS // max(macs, 1)),
+            "takesNeighbours": self._document.takes_neighbours(denoiser, self._place.channel),
+        }
 
     def before(self, window: Window) -> bytes:
         return self._png(window, self._picture, self._shrunk(self._values(window), window), self._range)
@@ -124,7 +131,8 @@ class Scene:
         return np.atleast_3d(self._picture.pixels)[self._stored(window).slices]
 
     def _removed(self, window: Window) -> Floats:
-        return self._document.removed(self._denoiser(), self._place, self._stored(window), self._progress)
+        box = self._stored(window)
+        return self._document.removed(self._denoiser(), self._place, box, self._choices, self._progress)
 
     def _as_saved(self, values: Pixels, removed: Floats, box: Box) -> Pixels:
         """In the file's own units, but with the steps of the output's type."""

@@ -38,14 +38,14 @@ class Moment:
         """Each changes when what it names does. Answers carry them, so the page knows what it holds."""
         choices = self.choices
         file = (choices.file, self.version)
-        model = (file, choices.position, choices.model)
+        model = (file, choices.position, choices.model, choices.neighbours)
         before = (file, choices.position, choices.stretch, choices.ranges)
         named = {
             "file": file,
             "before": before,
             "model": model,
             "measure": (model, before),
-            "network": model,
+            "network": (model, float(max(choices.strength, 1))),
             "result": (model, before, choices.controls, choices.dtype, choices.format),
         }
         return {name: hashlib.sha256(ascii(parts).encode()).hexdigest()[:16] for name, parts in named.items()}
@@ -164,8 +164,14 @@ class Session:
 
     def _options_for(self, choices: Choices) -> Options:
         controls: dict[str, Any] = {name: float(value) for name, value in asdict(choices.controls).items()}
-        model, dtype = self._models[choices.model], choices.dtype or None
-        return replace(self._options, model=model, dtype=dtype, quality=choices.quality, **controls)
+        return replace(
+            self._options,
+            model=self._models[choices.model],
+            neighbours=choices.neighbours,
+            dtype=choices.dtype or None,
+            quality=choices.quality,
+            **controls,
+        )
 
     def _next_save(self, choices: Choices) -> dict[str, Any]:
         source, destination = self.shoot.files[choices.file], self._destination(choices)

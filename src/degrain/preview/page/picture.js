@@ -101,7 +101,8 @@ export function showPicture() {
   results.start();
 
   const problem = originals.problem || results.problem;
-  if (stage.show(originals.problem ? [] : SIDES[mode()], mode() === "noise") || dropped.length) stage.draw();
+  const sides = originals.problem ? [] : SIDES[results.problem ? "before" : mode()];
+  if (stage.show(sides, mode() === "noise") || dropped.length) stage.draw();
   write(element("problem"), problem);
   element("stage").ariaBusy = originals.running || results.running || isPending();
   showLabels(problem);

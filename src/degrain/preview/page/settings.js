@@ -18,6 +18,7 @@ element("folder").placeholder = contents.output ?? "Beside the original";
 for (const name of ["model", ...CONTROLS]) element(name).oninput = ({ target }) => change({ [name]: Number(target.value) });
 for (const name of OUTPUT) element(name).oninput = ({ target }) => change({ [name]: target.value });
 element("quality").oninput = ({ target }) => change({ quality: target.value ? target.valueAsNumber : null });
+element("neighbours").oninput = ({ target }) => change({ neighbours: target.checked });
 element("stretch").oninput = ({ target }) =>
   change({ stretch: { [plane.stretchKey]: target.checked }, ranges: { [plane.rangeKey]: null } });
 for (const input of ENDS) {
@@ -39,6 +40,9 @@ export function showSettings(described, measured) {
   if (!plane) return ENDS.forEach((input) => fill(input, ""));
   const byHand = chosen.ranges[plane.rangeKey];
   element("chroma").disabled = !plane.hasChroma;
+  element("neighbours").parentElement.hidden = !plane.hasNeighbours;
+  if (measured) element("neighbours").disabled = !measured.takesNeighbours;
+  element("neighbours").checked = chosen.neighbours && !element("neighbours").disabled;
   element("stretch").checked = !byHand && (chosen.stretch[plane.stretchKey] ?? plane.stretched);
   ENDS.forEach((input, end) => fill(input, (byHand ?? plane.range)[end]));
 }
