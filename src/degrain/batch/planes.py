@@ -50,9 +50,9 @@ class Cleaner:
         plane = stack.read(index)
         if plane is first:
             decoded[0] = first  # The loop asks for it again.
-        self._depth = self._choose_depth(plane, _sampled(stack, index, plane), first, form)
-        self._notes += filter(None, [self._depth.note(plane)])
-        self.growth = max(self._depth.target(plane).itemsize // plane.pixels.dtype.itemsize, 1)
+        self.depth = self._choose_depth(plane, _sampled(stack, index, plane), first, form)
+        self._notes += filter(None, [self.depth.note(plane)])
+        self.growth = max(self.depth.target(plane).itemsize // plane.pixels.dtype.itemsize, 1)
         """How many times as large as the file's planes the results are."""
 
     @property
@@ -89,12 +89,12 @@ class Cleaner:
             workers,
             unsplit_pixels=SMALL_PLANE if crowded else 0,
             progress=WeightedProgress([1] * len(places), progress).update,
-            dtype=self._depth.working_type,
+            dtype=self.depth.working_type,
             measured=self._note_levels,
             finish=self._finish,
         )
         pictures = self._arrangement.pictures(loop.run(places))
-        return pictures if self._depth.dtype is None else map(retyped, pictures)
+        return pictures if self.depth.dtype is None else map(retyped, pictures)
 
     def _choose_depth(
         self, plane: Plane, channels: Iterable[Sequence[Pixels]], first: Picture, form: Format
@@ -128,7 +128,7 @@ class Cleaner:
     def _finish(self, noisy: Plane, clean: AnyPlane) -> AnyPlane:
         if not self._has_changed and is_changed(noisy.pixels, clean.pixels):
             self._has_changed = True
-        return self._depth.finished(noisy, clean)
+        return self.depth.finished(noisy, clean)
 
 
 def _sampled(stack: Stack[Any], index: Index, plane: Plane) -> Iterator[Sequence[Pixels]]:

@@ -141,7 +141,7 @@ class Document:
     def _choose_depth(self, denoiser: Denoiser, dtype: str | None, form: Format) -> Depth:
         settings = Settings(sigma=self._sigma, dtype=dtype)
         try:
-            return Cleaner(lambda: denoiser, settings, self._file, TIFF if dtype else form)._depth
+            return Cleaner(lambda: denoiser, settings, self._file, TIFF if dtype else form).depth
         except (InputError, MissingExtraError):  # The format cannot hold the file, as a save will say.
             return Depth()
 
