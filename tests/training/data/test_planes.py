@@ -53,6 +53,13 @@ def test_adjacent_planes_are_used_if_they_agree(scenes, shared, kind, tmp_path):
     assert [list(maker.shares) for maker in makers(tmp_path)] == [[kind], [kind]]
 
 
+def test_a_steady_change_that_no_cell_shows_rules_out_a_stack(tmp_path):
+    step = gaussian_filter1d(np.random.default_rng(1).normal(0, 18, SCENE.shape), 1)
+    scenes = [SCENE - step, SCENE, SCENE + step]
+    assert list(read_plane_pairs(write(tmp_path / "two.tif", scenes[:2]), 1))
+    assert not list(read_plane_pairs(write(tmp_path / "three.tif", scenes), 1))
+
+
 def test_shared_noise_in_planes_that_differ_is_refused(tmp_path):
     write(tmp_path / "stack.tif", PAN)
     with pytest.raises(TrainingError, match="share their noise"):

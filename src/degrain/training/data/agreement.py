@@ -3,7 +3,8 @@
 The tests are ratios, so that its level may follow brightness and place. Maps have a value for each cell.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from statistics import median
 from typing import NamedTuple
 
 import torch
@@ -21,6 +22,8 @@ COARSEST_NOISE, COARSER_THAN_NOISE = 1.0, 3.0
 """A difference that is so many times coarser than the stack's noise is a change."""
 LOUDER_THAN_NOISE = 6.0
 """So is one with so many times the power that flat cells have, unless its cell is brighter."""
+MOST_DRIFT = 0.1
+"""The power of a steady change from plane to plane, as a share of the noise's."""
 
 
 class Comparison(NamedTuple):
@@ -64,6 +67,19 @@ def agreeing_cells(comparisons: Sequence[Comparison]) -> list[Tensor]:
         detailed = pair.detail >= pair.detail.nanquantile(0.75)
         masks.append(agrees & (pair.is_related and agrees[detailed].float().mean() > 0.5))
     return masks
+
+
+def drifts(triples: Iterable[tuple[Tensor, Tensor]]) -> bool:
+    """Whether the scene changes steadily, if too faintly for any one cell to show it, as it does in depth.
+
+    Each triple of planes is given as its two differences. Noise alone gives them a correlation of -1/2.
+    """
+    correlations = [
+        float((early * late).sum() / (early.norm() * late.norm()))
+        for early, late in triples
+        if early.any() and late.any()
+    ]
+    return bool(correlations) and median(correlations) > (MOST_DRIFT - 1) / (MOST_DRIFT + 2)
 
 
 def _explained(difference: Tensor, mean: Tensor, scale: int) -> Tensor:

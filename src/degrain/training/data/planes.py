@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from degrain.core.stack import Stack
+from degrain.core.stack import Index, Stack
 from degrain.core.types import Pixels
 from degrain.io import open_image
-from degrain.training.data.agreement import CELL, Comparison, agreeing_cells, compare
+from degrain.training.data.agreement import CELL, Comparison, agreeing_cells, compare, drifts
 from degrain.training.data.patches import PatchSampler
 from degrain.training.data.sources import Source, network_scale
 from degrain.training.data.split import Cut
@@ -61,29 +61,44 @@ def _agreeing_pixels(pair: Tensor) -> int:
 
 
 def _pairs_along(stack: Stack[Any], channel: int, axis: int, channels: int) -> Iterator[Tensor]:
-    pairs: dict[int, list[Tensor]] = defaultdict(list)
+    pairs: dict[int, dict[Index, Tensor]] = defaultdict(dict)
     comparisons: dict[int, list[Comparison]] = defaultdict(list)
-    for part, first, second in _adjacent_parts(stack, channel, axis):
+    for index, part, first, second in _adjacent_parts(stack, channel, axis):
         scale = network_scale(first)
         scaled = torch.from_numpy(np.nan_to_num([scale.to_network(first), scale.to_network(second)]))
         pair = with_channels(scaled[None], channels)[0]
         comparisons[part].append(compare(*pair))
-        pairs[part].append(pair.flatten(0, 1).half())
-    for part in pairs:
-        for pair, cells in zip(pairs[part], agreeing_cells(comparisons[part]), strict=True):
-            if cells.any():
-                mask = cells.repeat_interleave(CELL, 0).repeat_interleave(CELL, 1)
-                margins = 0, pair.shape[2] % CELL, 0, pair.shape[1] % CELL
-                yield torch.cat([pair, F.pad(mask, margins)[None]])
+        pairs[part][index] = pair.flatten(0, 1).half()
+    for part in comparisons:
+        found = zip(pairs.pop(part).items(), agreeing_cells(comparisons[part]), strict=True)
+        masked = {index: _with_mask(pair, cells) for (index, pair), cells in found if cells.any()}
+        if not drifts(_successive_differences(masked, axis)):
+            yield from masked.values()
 
 
-def _adjacent_parts(stack: Stack[Any], channel: int, axis: int) -> Iterator[tuple[int, Pixels, Pixels]]:
-    """The number of a part that is denoised apart, and that part of two adjacent planes."""
+def _with_mask(pair: Tensor, cells: Tensor) -> Tensor:
+    mask = cells.repeat_interleave(CELL, 0).repeat_interleave(CELL, 1)
+    return torch.cat([pair, F.pad(mask, (0, pair.shape[2] % CELL, 0, pair.shape[1] % CELL))[None]])
+
+
+def _successive_differences(pairs: dict[Index, Tensor], axis: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """Of every two pairs that have a plane in common, where both agree."""
+    for index, early in pairs.items():
+        late = pairs.get((*index[:axis], index[axis] + 1, *index[axis + 1 :]))
+        if late is not None:
+            before, after = (torch.sub(*pair[:-1].float().chunk(2)) for pair in (early, late))
+            yield before * early[-1] * late[-1], after * early[-1] * late[-1]
+
+
+def _adjacent_parts(
+    stack: Stack[Any], channel: int, axis: int
+) -> Iterator[tuple[Index, int, Pixels, Pixels]]:
+    """A plane's index, the number of a part that is denoised apart, and that part before and in the plane."""
     before: list[Pixels] = []
     for index in sorted(stack.indices(channel), key=lambda index: index[:axis] + index[axis + 1 :]):
         parts = stack.read(index).parts
         for part, (first, second) in enumerate(zip(before if index[axis] else [], parts, strict=False)):
             alike = (first.shape, first.dtype) == (second.shape, second.dtype)
             if alike and min(first.shape[:2]) >= 2 * CELL:
-                yield part, first, second
+                yield index, part, first, second
         before = parts
