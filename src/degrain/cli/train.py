@@ -68,7 +68,7 @@ def train(
 
     replaced = parse_changes(changes or ())
     if minutes is not None or steps is not None:
-        replaced |= {"schedule.minutes": minutes, "schedule.steps": steps}
+        replaced |= {"schedule.minutes": minutes, "schedule.steps": steps, "schedule.passes": None}
     if start is not None:
         replaced["network.start"] = start
     settings = load_recipe(recipe, replaced)

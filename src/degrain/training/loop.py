@@ -17,7 +17,7 @@ from degrain.errors import InputError, TrainingError
 from degrain.noise import METER_PATCH
 from degrain.training.compiling import COMPILERS, compile_and_check
 from degrain.training.data.examples import ROLE_OF_KIND
-from degrain.training.data.makers import held_out_maker, training_maker
+from degrain.training.data.makers import held_out_maker, pixels_a_pass, training_maker
 from degrain.training.data.sources import Source, find_sources
 from degrain.training.data.split import Split
 from degrain.training.distributed import World, join_world
@@ -93,7 +93,7 @@ class _Run:
         report: Callable[[Report], None],
     ) -> None:
         self.recipe, self.folder, self.world, self.report = recipe, folder, world, report
-        self.compiled = compiled
+        self.compiled, self.most_pixels = compiled, math.inf
         self.split = Split.of(sources, recipe.data.held_out)
         checkpoint, device = starting_point(recipe, self.split, folder), world.device
         self.record = checkpoint.record
@@ -113,6 +113,7 @@ class _Run:
         generator = torch.Generator(device).manual_seed(seed)
         training = training_maker(self.split, recipe, self.record.channels, generator, objective.infer)
         self.batches = training.batches()
+        self.most_pixels = (recipe.schedule.passes or math.inf) * pixels_a_pass(training)
         self.validation: Callable[[], dict[str, float]] = dict
         if world.is_main and self.split.held_out and (held_out := held_out_maker(self.split, training)):
             self.validation = Validation(held_out, objective)
@@ -128,9 +129,10 @@ class _Run:
     def run(self) -> Record:
         world, record, data = self.world, self.record, self.recipe.data
         world.mean(0)  # all have read the folder before the main process writes to it
-        if self._progress() >= 1:
+        if self._progress() < 1:
+            self._prepare_steps()
+        if self._progress() >= 1:  # only the loaded data tells how long a pass is
             return record
-        self._prepare_steps()
         self.log = self._open_log() if world.is_main else None
         self.logged = record.seconds
         self._save(math.nan)
@@ -179,7 +181,9 @@ class _Run:
     def _progress(self) -> float:
         schedule, record = self.recipe.schedule, self.record
         return max(
-            record.step / (schedule.steps or math.inf), record.seconds / 60 / (schedule.minutes or math.inf)
+            record.step / (schedule.steps or math.inf),
+            record.seconds / 60 / (schedule.minutes or math.inf),
+            record.pixels / self.most_pixels,
         )
 
     def _save(self, loss: float) -> None:

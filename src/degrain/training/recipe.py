@@ -106,7 +106,8 @@ class OptimiserSettings:
 class ScheduleSettings:
     steps: int | None = None
     minutes: float | None = None
-    """Whichever of `steps` and `minutes` runs out first ends the run."""
+    passes: float | None = None
+    """Over a noisy stack's adjacent planes. Whichever of these three runs out first ends the run."""
     warmup: int = 50
     decay: float = 0.8
     """The last share of the budget, over which the rate falls linearly to zero."""

@@ -12,6 +12,7 @@ from degrain.training.data.makers import held_out_maker, training_maker
 from degrain.training.data.planes import read_plane_pairs
 from degrain.training.data.sources import find_sources
 from degrain.training.data.split import Split
+from degrain.training.loop import train
 from degrain.training.objective import Objective
 
 PHOTO = skimage.data.camera().astype(float)
@@ -64,6 +65,14 @@ def test_shared_noise_in_planes_that_differ_is_refused(tmp_path):
     write(tmp_path / "stack.tif", PAN)
     with pytest.raises(TrainingError, match="share their noise"):
         makers(tmp_path)
+
+
+def test_a_run_ends_after_its_passes_over_the_planes(tmp_path):
+    recipe = tiny_recipe(50, noise__mix={"noisy": 1}, schedule__passes=2, data__held_out=0)
+    write(tmp_path / "stack.tif", [SCENE] * 3)
+    for _ in "run", "again":
+        record = train(recipe, tmp_path, tmp_path / "run", noisy=True)
+        assert record.pixels / (2 * SCENE.size) == pytest.approx(2, abs=0.3)
 
 
 def test_what_only_one_plane_shows_is_not_learnt_from(tmp_path):

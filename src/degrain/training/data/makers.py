@@ -1,5 +1,6 @@
 """Sets up the examples of a run, and chooses where noisy pictures without clean ones get their targets."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -32,7 +33,8 @@ def training_maker(
         planes = load_plane_pairs(
             split.training, recipe.data, channels, generator.device, split.training_part
         )
-        if planes and (is_shared or _share_covered(samplers["noisy"], planes) >= ENOUGH_PLANES):
+        enough = 0 if is_shared else ENOUGH_PLANES * len(samplers["noisy"].pixels)
+        if planes and _agreeing_pixels(planes) >= enough:
             samplers["planes"] = planes
         elif is_shared:
             raise TrainingError(
@@ -57,5 +59,12 @@ def held_out_maker(split: Split, training: ExampleMaker) -> ExampleMaker | None:
     return ExampleMaker(samplers, recipe, channels, generator, torch.zeros_like) if samplers else None
 
 
-def _share_covered(noisy: PatchSampler, planes: PatchSampler) -> float:
-    return int(planes.pixels[:, -1].count_nonzero()) / len(noisy.pixels)
+def pixels_a_pass(maker: ExampleMaker) -> float:
+    """How many pixels of all kinds are trained on for one pass over the adjacent planes, if there are any."""
+    if "planes" not in maker.shares:
+        return math.inf
+    return _agreeing_pixels(maker.samplers["planes"]) * sum(maker.shares.values()) / maker.shares["planes"]
+
+
+def _agreeing_pixels(planes: PatchSampler) -> int:
+    return int(planes.pixels[:, -1].count_nonzero())
