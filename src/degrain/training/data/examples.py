@@ -138,6 +138,9 @@ class ExampleMaker:
         else:
             noisy, clean = kinds.KINDS[kind](patches, self.channels, draws)
 
+        if data.blanks and kind in ("photo", "filtered", "prints"):
+            noisy, clean = patterns.with_silhouettes(noisy, clean, 3 * data.blanks, draws)
+
         noise = noisy - clean
         levels = true_levels(noise, variance)
         profile, spectrum = true_profiles(noise), true_spectra(noise, levels)

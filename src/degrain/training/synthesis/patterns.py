@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from degrain.training.synthesis.draws import Draws
-from degrain.training.synthesis.imaging import blur, luma, pool, rms
+from degrain.training.synthesis.imaging import blur, luma, pool, rms, to_8_bits
 
 
 def regions(scene: Tensor, draws: Draws, softness: Tensor | float = 0.0) -> Tensor:
@@ -101,6 +101,21 @@ def blanked(noisy: Tensor, clean: Tensor, share: float, draws: Draws) -> tuple[T
     shade = draws.sometimes(0.6, torch.zeros_like(darkest), draws.sometimes(0.5, draws.uniform(), 1))
     value = torch.lerp(draws.sometimes(0.5, darkest.clamp_max(0), darkest), brightest, shade)
     return torch.where(area, value, noisy), torch.where(area, value, clean), area
+
+
+def with_silhouettes(noisy: Tensor, clean: Tensor, share: float, draws: Draws) -> tuple[Tensor, Tensor]:
+    """This share gets dark shapes and a steep tone curve, which crushes their noise, as night shots have."""
+    shapes = luma(clean.roll(1, 0))
+    shapes = blur(shapes - shapes.mean((3, 4), keepdim=True), draws.uniform(0.5, 3))
+    shapes = (shapes / rms(shapes) * draws.log_uniform(2, 20) + draws.uniform(-1, 2)).clamp(0, 1)
+    shade = draws.sometimes(0.6, draws.log_uniform(0.02, 0.3), 0)
+    light = 1 + (shade - 1) * draws.sometimes(0.3, regions(clean, draws, 2), shapes)
+    black = clean.mean((1, 3, 4), keepdim=True) * draws.uniform(0, 0.6, channels=clean.shape[2])
+    gain, chosen = draws.uniform(1, 2), draws.chance(share)
+    noisy, clean = (
+        torch.where(chosen, to_8_bits((part * light - black) * gain), part) for part in (noisy, clean)
+    )
+    return noisy, clean
 
 
 def quietened(like: Tensor, share: float, draws: Draws) -> Tensor:
