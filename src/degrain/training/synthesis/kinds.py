@@ -38,13 +38,14 @@ def photo(scene: Tensor, channels: int, draws: Draws) -> Pair:
 
 
 def filtered(scene: Tensor, channels: int, draws: Draws) -> Pair:
-    """Noise with a past: film grain, or white noise that was blurred, shaded, compressed or enlarged."""
-    scene = with_channels(scenes.soften(scene, 0.45, draws), channels)
+    """Noise with a past: film grain, or white noise that was blurred, sharpened, compressed or enlarged."""
+    scene = with_channels(scenes.crispen(scenes.soften(scene, 0.45, draws), 0.3, draws), channels)
     noise = draws.normal(scene.shape)
     grain = noise.mean(2, keepdim=True)
     grain, colour = blur(grain, draws.log_uniform(0.3, 1.8)), blur(noise - grain, draws.log_uniform(0.3, 4))
-    colour = colour / rms(colour) * draws.sometimes(0.8, draws.log_uniform(0.3, 1.8), 0)
-    shaped = draws.chance(0.45)
+    colour = colour / rms(colour) * draws.sometimes(0.8, draws.log_uniform(0.15, 1.8), 0)
+    grain = grain - blur(grain, draws.uniform(1, 2.5)) * draws.sometimes(0.3, draws.uniform(0.3, 0.8), 0)
+    shaped = draws.chance(0.6)
     noise = torch.where(shaped, grain / rms(grain) + colour, noise)
     noise = noise * draws.sometimes(0.3, draws.uniform(0.6, 1.4, channels=channels), 1)
     by_brightness = (scene + 0.05) ** draws.sometimes(0.4, draws.uniform(-0.4, 1), 0)

@@ -63,18 +63,20 @@ def most_textured(patches: Tensor, draws: Draws) -> Tensor:
     detail = chosen - blur(chosen, width)
     detail = detail / (blur(luma(detail).abs(), width + 3) + 0.01)
     even = chosen.mean((3, 4), keepdim=True) / 2 + 0.25 + detail / rms(detail) * draws.uniform(0.05, 0.2)
-    return draws.sometimes(0.6, even.clamp(0, 1), chosen)
+    return draws.sometimes(0.45, even.clamp(0, 1), chosen)
 
 
 def with_lawn(scene: Tensor, draws: Draws) -> Tensor:
-    """Part of each view gets a fine, random texture, which only its edges and spectrum tell from noise."""
+    """Part of one view gets a fine, random texture. Only the rest, which lacks it, tells it from noise."""
     fine, coarse = draws.normal(scene[:, :, :1].shape), draws.normal(scene[:, :, :1].shape)
     fine = blur(fine + fine.roll(1, -1) * draws.uniform(0, 0.8), draws.uniform(0.2, 0.7))
     coarse = blur(coarse, draws.uniform(1, 2.5))
     blades = fine / rms(fine) + coarse / rms(coarse) * draws.uniform(0.2, 0.7)
     blades = draws.sometimes(0.5, blades, blades.mT) * draws.log_uniform(4, 30) / 255
     lawn = blur(scene, draws.uniform(1, 8)) + blades
-    return torch.lerp(scene, lawn, regions(scene, draws, draws.log_uniform(1, 60))).clamp(0, 1)
+    part = regions(scene, draws, draws.log_uniform(1, 60))
+    part[:, 1:] = 0
+    return torch.lerp(scene, lawn, part).clamp(0, 1)
 
 
 def spots(scene: Tensor, draws: Draws) -> Tensor:
