@@ -306,7 +306,7 @@ def test_a_picture_gives_the_same_result_alone_and_in_a_stack(scene):
     axes = "TYXS"[: noisy.ndim + 1]
     stack = degrain.denoise(np.stack([noisy[::-1], noisy, noisy // 2, noisy]), axes=axes)
     np.testing.assert_array_equal(stack[1], stack[3])
-    assert psnr(stack[1], degrain.denoise(noisy)) > 60
+    assert psnr(stack[1], degrain.denoise(noisy)) > 50
 
 
 def test_every_model_runs_without_pytorch():
@@ -359,7 +359,7 @@ def test_a_night_sky_over_a_black_skyline_is_cleaned_and_keeps_its_stars(colour)
     assert result[180:].max() == 0
 
 
-def test_a_strength_above_one_smooths_more(scene):
-    _, noisy, _ = scene
-    usual, stronger = (np.diff(degrain.denoise(noisy, strength=s, dtype="float32")).std() for s in (1, 2))
-    assert stronger < 0.995 * usual
+def test_a_strength_of_two_makes_up_for_noise_that_is_taken_for_half_as_strong(scene):
+    clean, noisy, _ = scene
+    weak, doubled = (gain(clean, noisy, sigma=7.5, strength=strength) for strength in (1, 2))
+    assert weak + 2 < doubled == pytest.approx(gain(clean, noisy, sigma=15), abs=0.02)

@@ -108,7 +108,9 @@ def calibrate(plane: Pixels, sigma: float | None, meters: Meters) -> Calibration
     if content.shape[2] < model.card.channels and not model.card.guide:
         # Noise that is equal in all three channels would pass for the picture.
         raise InputError(f"the weights in {model.folder.name} clean only colour pictures: use grey ones")
-    calibration = Calibration(frame, content.shape[2], model, scale, sigma)
+    # A grey plane that is not an ordinary picture is a measurement, in which a network's bias would show.
+    keeps_mean = content.shape[2] == 1 and (unit.offset, unit.span) != (0, nominal_peak(content.dtype))
+    calibration = Calibration(frame, content.shape[2], model, scale, sigma, keeps_mean=keeps_mean)
     if model.card.takes_map:
         return _with_maps(calibration, content, meters)
     return _on_unit_scale(replace(calibration, scale=unit), content, meters)
@@ -138,19 +140,22 @@ def _with_maps(calibration: Calibration, content: Pixels, meters: Meters) -> Cal
     maps = tuple(map(measure, parts))
     impulses = tuple(find_impulses(part, scale, found) for part, found in zip(parts, maps, strict=True))
     level = math.hypot(*(found.rms for found in maps)) / math.sqrt(len(maps))
-    keeps_mean = content.shape[2] == 1 and level > FEW_COUNTS * scale.to_network(thinned(content)).mean()
+    is_faint = content.shape[2] == 1 and level > FEW_COUNTS * scale.to_network(thinned(content)).mean()
     noise = level * float(scale.span)
     curve = find_curve(content, scale, maps[0]) if content.shape[2] == 1 else None
     return replace(
-        calibration, noise=noise, maps=maps, impulses=impulses, curve=curve, keeps_mean=bool(keeps_mean)
+        calibration,
+        noise=noise,
+        maps=maps,
+        impulses=impulses,
+        curve=curve,
+        keeps_mean=calibration.keeps_mean or bool(is_faint),
     )
 
 
 def _on_unit_scale(calibration: Calibration, content: Pixels, meters: Meters) -> Calibration:
     """For a network that knows pictures in 0..1, with noise in its card's range."""
     model, scale, noise = calibration.model, calibration.scale, calibration.noise
-    # Such networks dim sparse, low-count pictures by a few percent.
-    keeps_mean = content.shape[2] == 1 and (scale.offset, scale.span) != (0, nominal_peak(content.dtype))
     profile = None
     if noise is not None:
         level, (weakest, strongest) = float(noise / scale.span * 255), model.card.sigma_range
@@ -164,4 +169,4 @@ def _on_unit_scale(calibration: Calibration, content: Pixels, meters: Meters) ->
     elif model.card.takes_profile:
         profile = meters.profile(model, meter_patches(content, scale))
         noise = profile_level(profile) * float(scale.span)
-    return replace(calibration, scale=scale, noise=noise, profile=profile, keeps_mean=keeps_mean)
+    return replace(calibration, scale=scale, noise=noise, profile=profile)

@@ -64,7 +64,7 @@ class Prepared:
     def removed(self, plane: ArrayLike, region: tuple[int, int, int, int] | None = None) -> Floats:
         """The noise removed at full strength from (top, left, height, width), in the image's units.
 
-        At a few photons a pixel, a part lacks the small correction that keeps the whole plane's mean.
+        Where a whole grey plane keeps its mean, a part of it lacks that small correction.
         """
         source = as_hwc(plane)
         whole = Box(0, 0, *source.shape[:2])
