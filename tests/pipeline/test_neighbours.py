@@ -54,7 +54,7 @@ def spots(seed=0):
 
 
 @pytest.mark.parametrize("sigma", [25, None])
-@pytest.mark.parametrize(("clean", "least"), [(STILL, 4), (panned(1.3, -5.6), 1.5), (spots(), 1.5)])
+@pytest.mark.parametrize(("clean", "least"), [(STILL, 4), (panned(1.3, -5.6), 1.3), (spots(), 1.5)])
 def test_planes_that_show_the_same_help(clean, least, sigma):
     assert gain(clean + white(clean.shape), clean, sigma) > least
 

@@ -59,6 +59,8 @@ class Calibration:
     """For a network that takes a profile."""
     keeps_mean: bool = False
     """Whether the mean of the removed noise is put back."""
+    few_counts: bool = False
+    """Whether its zeros are photons that never came, and not values that were clipped."""
     merged: Floats | None = None
     """The frame averaged with its neighbours, CHW on the network's scale. The maps are then of its noise."""
     clipping: tuple[Clipping, ...] = ()
@@ -140,17 +142,11 @@ def _with_maps(calibration: Calibration, content: Pixels, meters: Meters) -> Cal
     maps = tuple(map(measure, parts))
     impulses = tuple(find_impulses(part, scale, found) for part, found in zip(parts, maps, strict=True))
     level = math.hypot(*(found.rms for found in maps)) / math.sqrt(len(maps))
-    is_faint = content.shape[2] == 1 and level > FEW_COUNTS * scale.to_network(thinned(content)).mean()
+    few = content.shape[2] == 1 and level > FEW_COUNTS * scale.to_network(thinned(content)).mean()
     noise = level * float(scale.span)
     curve = find_curve(content, scale, maps[0]) if content.shape[2] == 1 else None
-    return replace(
-        calibration,
-        noise=noise,
-        maps=maps,
-        impulses=impulses,
-        curve=curve,
-        keeps_mean=calibration.keeps_mean or bool(is_faint),
-    )
+    calibration = replace(calibration, keeps_mean=True, few_counts=True) if few else calibration
+    return replace(calibration, noise=noise, maps=maps, impulses=impulses, curve=curve)
 
 
 def _on_unit_scale(calibration: Calibration, content: Pixels, meters: Meters) -> Calibration:

@@ -91,7 +91,7 @@ class MapReading(Reading):
         spectrum = _huber(self.spectrum - examples.spectrum).mean(1) * examples.spectrum[:, -1]
         # And one lawn that is wiped out spoils a whole picture.
         excess = F.relu(self.log_levels.clamp_max(10).exp() - 1.3 * tolerated).square().mean(EXAMPLE)
-        harm = 0.2 * torch.log1p(excess / tolerated.square().mean(EXAMPLE))
+        harm = 0.3 * torch.log1p(excess / tolerated.square().mean(EXAMPLE))
         return levels.mean(EXAMPLE) + harm + spectrum * audible.mean(EXAMPLE)
 
 

@@ -77,7 +77,7 @@ def with_neighbours(
         clipping=tuple(
             Clipping.between(before, after, is_stated)
             for before, after in zip(calibration.maps, maps, strict=True)
-            if not calibration.keeps_mean
+            if not calibration.few_counts
         ),
     )
 

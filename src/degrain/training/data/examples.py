@@ -138,7 +138,7 @@ class ExampleMaker:
         else:
             noisy, clean = kinds.KINDS[kind](patches, self.channels, draws)
 
-        if data.blanks and kind in ("photo", "filtered", "prints"):
+        if data.blanks and kind in ("photo", "filtered", "prints", "clean"):
             noisy, clean = patterns.with_silhouettes(noisy, clean, 3 * data.blanks, draws)
 
         noise = noisy - clean
@@ -169,4 +169,4 @@ class ExampleMaker:
             draws = Draws(count, self.generator)
             part = draws.sometimes(0.4, patterns.regions(patches[:count], draws, 4), 1)
             textured = torch.lerp(patches[:count], patterns.most_textured(candidates, draws), part)
-            patches[:count] = draws.sometimes(0.3, patterns.with_lawn(patches[:count], draws), textured)
+            patches[:count] = draws.sometimes(0.45, patterns.with_lawn(patches[:count], draws), textured)

@@ -69,7 +69,7 @@ def most_textured(patches: Tensor, draws: Draws) -> Tensor:
 def with_lawn(scene: Tensor, draws: Draws) -> Tensor:
     """Part of one view gets a fine, random texture. Only the rest, which lacks it, tells it from noise."""
     fine, coarse = draws.normal(scene[:, :, :1].shape), draws.normal(scene[:, :, :1].shape)
-    fine = blur(fine + fine.roll(1, -1) * draws.uniform(0, 0.8), draws.uniform(0.2, 0.7))
+    fine = blur(fine + fine.roll(1, -1) * draws.uniform(0.2, 1), draws.uniform(0.2, 0.7))
     coarse = blur(coarse, draws.uniform(1, 2.5))
     blades = fine / rms(fine) + coarse / rms(coarse) * draws.uniform(0.2, 0.7)
     blades = draws.sometimes(0.5, blades, blades.mT) * draws.log_uniform(4, 30) / 255
