@@ -13,7 +13,7 @@ from degrain.noise import CELL, MAP_ALIGNMENT, SPECTRUM_SIZE
 from degrain.pipeline.scale import Scale
 from degrain.pipeline.tiling import Box, reflect_to
 
-WINDOW = 1024
+WINDOW = 768
 """The longest side that the mapper reads at once. Its cells poll only those of their own window."""
 SILENT_SHARE = 0.1
 """Of the whole picture's RMS."""

@@ -31,6 +31,8 @@ TILE_MACS = 3.3e11
 """A few seconds of one core, so that progress moves and Ctrl-C is answered."""
 HOST_BYTES = 100
 """What a pixel of a tile takes besides the network's own memory."""
+MAP_BYTES = 150
+"""For dividing by the noise map in float, and for the mapper's memory, which stays taken."""
 GPU_WORKERS = 8
 """Threads that convert tiles for one GPU. More would only make the tiles smaller."""
 GPU_TILE_COST = 100_000
@@ -112,6 +114,7 @@ class Runner:
         """The size of the largest tile, for a picture of this shape."""
         macs = 1 if self._on_gpu else max(card.macs_per_pixel, 1)
         bytes_per_pixel = max(0.75 * math.sqrt(macs), HOST_BYTES)  # width goes with the root of the work
+        bytes_per_pixel += MAP_BYTES * card.takes_map
         memory = TILE_MEMORY if shape[0] * shape[1] < HUGE_PIXELS else HUGE_TILE_MEMORY
         return int(min(TILE_PIXELS, memory / workers / bytes_per_pixel, TILE_MACS / macs))
 
