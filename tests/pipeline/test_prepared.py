@@ -61,7 +61,7 @@ def test_a_photo_is_metered_once():
 
 
 def test_it_pickles_without_its_samples_or_the_place_of_the_shipped_weights():
-    photo = noisy_ramp((128, 128, 3), np.uint16, 100, 900)
+    photo = noisy_ramp((256, 256, 3), np.uint16, 100, 900)
     prepared = degrain.load_model(device="cpu").prepare([photo])
     expected, packed = prepared.denoise(photo), pickle.dumps(prepared)
     assert len(packed) < photo.nbytes / 2

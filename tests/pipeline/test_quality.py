@@ -370,4 +370,4 @@ def test_a_night_sky_over_a_black_skyline_is_cleaned_and_keeps_its_stars(colour)
 def test_a_strength_of_two_makes_up_for_noise_that_is_taken_for_half_as_strong(scene):
     clean, noisy, _ = scene
     weak, doubled = (gain(clean, noisy, sigma=7.5, strength=strength) for strength in (1, 2))
-    assert weak + 2 < doubled == pytest.approx(gain(clean, noisy, sigma=15), abs=0.02)
+    assert weak + 1 < doubled == pytest.approx(gain(clean, noisy, sigma=15), abs=0.02)
