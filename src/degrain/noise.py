@@ -8,6 +8,9 @@ next say how it departs from even white noise, so they are zero for that. The la
 measured and 0 if the user stated it.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from degrain.core.types import Floats
@@ -17,6 +20,11 @@ LEVEL_FLOOR = 0.25 / 255
 """Added to the level in quadrature, so that a clean picture has a finite profile."""
 METER_PATCH = 64
 """The side of the patches that the noise is measured on."""
+
+
+def combined_level(levels: Sequence[float]) -> float:
+    """The RMS of the levels of several planes or channels, and 0 for none."""
+    return math.hypot(*levels) / math.sqrt(len(levels) or 1)
 
 
 def white_profile(sigma: float) -> Floats:

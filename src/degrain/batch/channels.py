@@ -1,6 +1,5 @@
 """What is found out about a file's channels, to tell the user."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from degrain.batch.jobs import ChannelNoise
 from degrain.core.pixels import strips
 from degrain.core.stack import Index, Stack
 from degrain.core.types import Pixels
+from degrain.noise import combined_level
 from degrain.pipeline.scale import find_scale
 
 TRIFLE = 0.0005
@@ -45,12 +45,8 @@ def by_channel(found: Iterable[tuple[Stack[Any], Index, Sequence[Levels]]]) -> t
 def pooled(name: str, planes: Sequence[Levels]) -> ChannelNoise:
     """A blank plane says nothing of the noise."""
     noisy = [plane for plane in planes if plane.noise] or planes
-    noise = rms([plane.noise for plane in noisy])
+    noise = combined_level([plane.noise for plane in noisy])
     return ChannelNoise(name, noise, 100 * noise / max(plane.span for plane in noisy))
-
-
-def rms(values: Sequence[float]) -> float:
-    return math.hypot(*values) / math.sqrt(len(values) or 1)
 
 
 def is_changed(noisy: Pixels, clean: Pixels) -> bool:

@@ -7,7 +7,6 @@ import time
 from dataclasses import replace
 from functools import cached_property
 
-from degrain.batch.channels import rms
 from degrain.batch.jobs import ChannelNoise, Job, Result, Settings
 from degrain.batch.ownership import InTheWayError, is_done, is_in_place
 from degrain.batch.planes import Cleaner
@@ -21,6 +20,7 @@ from degrain.io import open_image, write_pictures
 from degrain.io.atomic import NameTakenError
 from degrain.io.formats import WRITABLE, format_named, suffix_of
 from degrain.io.picture import ImageFile
+from degrain.noise import combined_level
 from degrain.pipeline.denoiser import Denoiser, load_model
 from degrain.pipeline.neighbours.reading import NEIGHBOURS
 from degrain.pipeline.stacks import DECODED_MEMORY
@@ -126,7 +126,7 @@ def written(job: Job, notes: list[str], channels: tuple[ChannelNoise, ...]) -> R
         job.target,
         "written",
         notes=tuple(notes),
-        noise=rms([channel.noise for channel in channels]),
-        noise_percent=rms([channel.noise_percent for channel in channels]),
+        noise=combined_level([channel.noise for channel in channels]),
+        noise_percent=combined_level([channel.noise_percent for channel in channels]),
         channels=channels,
     )

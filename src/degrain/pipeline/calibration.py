@@ -11,7 +11,7 @@ from degrain.core.pixels import nominal_peak, thinned
 from degrain.core.types import Floats, Pixels
 from degrain.errors import InputError
 from degrain.models.catalog import Model, choose_model
-from degrain.noise import profile_level, white_profile
+from degrain.noise import combined_level, profile_level, white_profile
 from degrain.pipeline.clipping import Clipping
 from degrain.pipeline.content import find_content
 from degrain.pipeline.impulses import Impulses, find_impulses
@@ -141,7 +141,7 @@ def _with_maps(calibration: Calibration, content: Pixels, meters: Meters) -> Cal
         return replace(calibration, maps=(stated,) * len(parts))
     maps = tuple(map(measure, parts))
     impulses = tuple(find_impulses(part, scale, found) for part, found in zip(parts, maps, strict=True))
-    level = math.hypot(*(found.rms for found in maps)) / math.sqrt(len(maps))
+    level = combined_level([found.rms for found in maps])
     few = content.shape[2] == 1 and level > FEW_COUNTS * scale.to_network(thinned(content)).mean()
     noise = level * float(scale.span)
     curve = find_curve(content, scale, maps[0]) if content.shape[2] == 1 else None

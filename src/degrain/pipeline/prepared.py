@@ -1,6 +1,5 @@
 """Denoises the planes of one channel, each as its own noise demands."""
 
-import math
 import zlib
 from collections.abc import Sequence
 
@@ -11,6 +10,7 @@ from degrain.core.pixels import as_dtype, as_hwc, as_pixels, split_mask, strips
 from degrain.core.stack import Plane
 from degrain.core.types import NETWORK_COLOURS, Floats, Pixels, Progress
 from degrain.errors import InputError
+from degrain.noise import combined_level
 from degrain.pipeline import masks, rounding
 from degrain.pipeline.calibration import Calibration, calibrate, noise_level
 from degrain.pipeline.controls import Controls, check_sigma
@@ -38,7 +38,7 @@ class Prepared:
             self._known[_digest(sample)] = calibration = calibrate(sample, None, runner)
             if calibration is not None:
                 levels.append(noise_level(sample, calibration, runner))
-        self.noise = self._sigma or math.hypot(*levels) / math.sqrt(len(levels) or 1)
+        self.noise = self._sigma or combined_level(levels)
 
     def denoise(
         self,

@@ -12,6 +12,7 @@ import numpy as np
 from degrain.core.stack import AnyPlane, Index, Plane, Stack
 from degrain.core.threads import map_in_order
 from degrain.core.types import Pixels
+from degrain.noise import combined_level
 from degrain.pipeline import alpha, masks
 from degrain.pipeline.controls import Controls
 from degrain.pipeline.neighbours.reading import NeighbourReader
@@ -40,7 +41,7 @@ def sample_parts(samples: Iterable[Plane]) -> list[Sequence[Pixels]]:
 
 def overall_noise(channels: Sequence[Prepared]) -> float:
     """The RMS over several channels or parts."""
-    return math.hypot(*(channel.noise for channel in channels)) / math.sqrt(len(channels) or 1)
+    return combined_level([channel.noise for channel in channels])
 
 
 def neighbour_parts(plane: Plane, neighbours: Iterable[Plane]) -> list[Sequence[Pixels]]:
